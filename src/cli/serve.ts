@@ -25,9 +25,10 @@ export async function startServer(env: NodeJS.ProcessEnv, logOutput?: LogOutput)
     import("../service/service.js"),
     import("../service/webhooks/webhooks.js"),
   ]);
-  // The HTTP code loads while the service waits for its database.
+  const opening = openService(settings, openLog(settings.SHIELD_LOG_LEVEL, logOutput));
+  // The HTTP code loads while the service waits for its database, and while SQLite's thread starts.
   const http = Promise.all([import("../http/app.js"), import("../http/transport/connections.js")]);
-  const service = await openService(settings, openLog(settings.SHIELD_LOG_LEVEL, logOutput));
+  const service = await opening;
   const { logger, auth } = service;
   const webhooks = auth && new Webhooks(service, auth, env);
   async function close(): Promise<void> {

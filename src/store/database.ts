@@ -1,6 +1,7 @@
 import { ShieldError } from "../base/errors.js";
 import { migrate } from "./migrations.js";
 import { type Backend, DatabaseFailure, FILE_LOST, type Query, Session } from "./session.js";
+import { openSqlite } from "./sqlite.js";
 
 /** Work fails after this long, including time in the queue. That leaves time to answer 503 within 2 s. */
 export const STORE_TIMEOUT_MS = 1500;
@@ -40,7 +41,7 @@ export function isPostgresUrl(url: string): boolean {
 
 async function openBackend(url: string): Promise<Backend> {
   if (isPostgresUrl(url)) return (await import("./postgres.js")).openPostgres(url);
-  return (await import("./sqlite.js")).openSqlite(url);
+  return openSqlite(url);
 }
 
 /** Opens the database and brings its tables up to date. What it throws never holds the URL. */

@@ -3,6 +3,7 @@
 import { isPostgresUrl, type Work } from "./database.js";
 import { sql } from "./kysely.js";
 import { Session } from "./session.js";
+import { connectSqlite } from "./sqlite-connection.js";
 
 /** A snapshot stays open while a whole audit is checked, so this limits only one statement or one pause. */
 const STATEMENT_TIMEOUT_MS = 600_000;
@@ -33,7 +34,7 @@ async function readPostgres(url: string): Promise<ReadOnlyDatabase> {
 }
 
 async function readSqlite(path: string): Promise<ReadOnlyDatabase> {
-  const { query, close } = (await import("./sqlite-connection.js")).connectSqlite(path, { readOnly: true });
+  const { query, close } = connectSqlite(path, { readOnly: true });
   return {
     async snapshot(work) {
       await query("pragma busy_timeout = 5000; begin");
