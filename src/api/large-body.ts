@@ -1,10 +1,12 @@
-// The check of a large JSON body, which runs on a worker thread.
+// The reading of a large JSON body, which runs on a worker thread.
 import { ShieldError } from "../base/errors.js";
 import { isObject, type Json } from "../base/json.js";
+import { type SlicedJson, toSlices } from "../base/json-slices.js";
 import { parseJsonBytes } from "../base/strict-json.js";
+import { parseRememberRequest } from "./remember.js";
 import { toArguments } from "./requests.js";
 
-// The thread that answers requests still has to build the body's values. These limits bound how long that takes.
+// The thread that answers requests still has to build the body's values. These limits bound its work and memory.
 export const MAX_BODY_VALUES = 500_000;
 export const MAX_BODY_KEYS = 100_000;
 
@@ -24,13 +26,25 @@ function checkSize(body: Json): void {
   }
 }
 
-/** A call's `arguments` may be a string that holds JSON. This replaces such a string with what `parse` makes of it. */
-export function withParsedArguments(body: Json, parse: (text: string) => Json): Json {
-  if (isObject(body) && typeof body.arguments === "string") body.arguments = parse(body.arguments);
+/** A call's `arguments` may be a string that holds JSON. This replaces such a string with its value. */
+function withParsedArguments(body: Json): Json {
+  if (isObject(body) && typeof body.arguments === "string") body.arguments = toArguments(body.arguments);
   return body;
 }
 
-/** Throws unless the body is strict JSON within the limits. After that, `JSON.parse` is enough to read it. */
-export function checkLargeBody(bytes: Uint8Array): void {
-  checkSize(withParsedArguments(parseJsonBytes(bytes), toArguments));
+/** Throws unless the body is strict JSON within the limits. */
+export function sliceLargeBody(bytes: Uint8Array): SlicedJson {
+  const body = withParsedArguments(parseJsonBytes(bytes));
+  checkSize(body);
+  return toSlices(body);
+}
+
+export function sliceArguments(text: string): SlicedJson {
+  return toSlices(toArguments(text));
+}
+
+/** The result stays text, and `fields` has the rest of the request. */
+export function sliceRememberRequest(bytes: Uint8Array): { fields: SlicedJson; result: string } {
+  const { result, ...fields } = parseRememberRequest(bytes);
+  return { fields: toSlices(withParsedArguments(fields as Json)), result };
 }

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { ShieldError } from "../base/errors.js";
 import { fixedKeys } from "../base/forms.js";
 import { isObject, type JsonObject } from "../base/json.js";
+import { isSliced } from "../base/json-slices.js";
 import { describeIssues } from "../base/schema-faults.js";
 import { invalidRequest, parseJson } from "../base/strict-json.js";
 import { pathText } from "../base/text.js";
@@ -78,9 +79,11 @@ export function requestReader<Schema extends z.ZodType>(schema: Schema): (value:
   return (value) => {
     // It compiles on first use, so that the service starts sooner.
     compiled ??= z.compile(schema);
-    const result = compiled.safeParse(value);
+    // The compiled schema cannot describe a fault. A large body skips it, so that its keys are read only once.
+    const quick = isSliced(value) ? undefined : compiled.safeParse(value);
+    const result = quick?.success ? quick : schema.safeParse(value, { reportInput: true });
     if (result.success) return result.data;
-    const issues = describeIssues(schema.safeParse(value, { reportInput: true }).error?.issues ?? []);
+    const issues = describeIssues(result.error.issues);
     throw invalidRequest(issues.map(({ path, message }) => ({ path: pathText(path), message })));
   };
 }

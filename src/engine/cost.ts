@@ -1,5 +1,6 @@
 // Estimates the work that a call's size causes, so that the service can move a large call to a worker thread.
 import type { Json, JsonObject } from "../base/json.js";
+import { isSliced } from "../base/json-slices.js";
 import type { Call } from "./call.js";
 import { readPath } from "./classify/argument-paths.js";
 import { selectOperation } from "./classify/classify.js";
@@ -15,6 +16,8 @@ export const MAX_INLINE_GLOB_WORK = 250_000;
 function subtractValues(value: Json, allowance: number): number {
   let left = allowance - 1;
   if (typeof value !== "object" || value === null) return left;
+  // Even listing the members of a value this long could take too long.
+  if (isSliced(value)) return -1;
   for (const member of Array.isArray(value) ? value : Object.values(value)) {
     left = subtractValues(member, left);
     if (left < 0) break;
@@ -22,8 +25,8 @@ function subtractValues(value: Json, allowance: number): number {
   return left;
 }
 
-export function hasManyValues(args: JsonObject | null): boolean {
-  return subtractValues(args, MAX_INLINE_VALUES) < 0;
+export function hasManyValues({ arguments: args, context }: Call): boolean {
+  return subtractValues(context ?? null, subtractValues(args, MAX_INLINE_VALUES)) < 0;
 }
 
 /** The characters of all the names that a template gives. The lists in it multiply. */

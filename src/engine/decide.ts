@@ -102,7 +102,7 @@ export function ttlFor({ tierTtl }: Policy, { ttlSeconds }: Rule, { risk_tier }:
 export function isCostly(policy: Policy, call: Call): boolean {
   const { tool, roles, arguments: args } = call;
   const entry = policy.tool(tool);
-  if (hasManyValues(args) || (entry && (entry.costly || hasSlowProgram(entry, args)))) return true;
+  if (hasManyValues(call) || (entry && (entry.costly || hasSlowProgram(entry, args)))) return true;
   if (policy.layersFor(tool).some((layer) => layer.scanArguments)) return true;
   let globCost = policy.resources.globCost;
   for (const { when, match } of policy.rules.candidates(tool, roles)) {
@@ -110,6 +110,8 @@ export function isCostly(policy: Policy, call: Call): boolean {
     globCost += match.globCost;
   }
   for (const { match } of policy.budgets.candidates(tool, roles)) globCost += match.globCost;
+  // A call with no task is tried against every `after`, to see whether it needs one.
+  if (policy.history && call.task_id === "") for (const match of policy.history.withGlobs) globCost += match.globCost;
   return entry !== undefined && hasCostlyGlobs(entry, call, globCost);
 }
 

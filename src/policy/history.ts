@@ -37,5 +37,6 @@ export function historyUseOf(document: PolicyDocument, rules: Rule[], budgets: B
   }
   const isRead = earlier.length > 0 || rules.some(({ when }) => when?.readsTask);
   if (!isRead && names.size === 0) return undefined;
-  return { matches: new Map(earlier.map((match) => [match.id, match])), names, isRead };
+  const matches = new Map(earlier.map((match) => [match.id, match]));
+  return { matches, withGlobs: [...matches.values()].filter(({ globCost }) => globCost > 0), names, isRead };
 }

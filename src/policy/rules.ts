@@ -101,7 +101,7 @@ export function compileMatch(match: MatchDocument = {}, allows = false): Match {
  */
 function compileEarlier(key: EarlierMatch["key"], written: CallMatchDocument, allows: boolean): EarlierMatch {
   const permits = allows === (key === "after");
-  const { tests } = compileMatch(written, permits);
+  const { tests, globCost } = compileMatch(written, permits);
   const text = canonicalJson(written);
   // The facts of an earlier call have every field that a test reads, of the call and of its action.
   const holds = (facts: object): boolean => tests.every((test) => test.holds(facts as Call, facts as Action));
@@ -111,7 +111,7 @@ function compileEarlier(key: EarlierMatch["key"], written: CallMatchDocument, al
     const fitsAlone = (name: string): boolean => holds({ ...call, resources: [name], resources_incomplete: false });
     return !!written.resources_within && call.resources.some(fitsAlone);
   }
-  return { key, id: idOf("match", text, permits), text, tools: written.tool, fits };
+  return { key, id: idOf("match", text, permits), text, tools: written.tool, globCost, fits };
 }
 
 function approvalTermsOf({ approvers, confirm }: RuleDocument): ApprovalTerms | undefined {

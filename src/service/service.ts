@@ -36,7 +36,7 @@ export async function openService(settings: Settings, log: Log, policyFile?: str
   const { logger } = log;
   const telemetry = createTelemetry(log, () => policies.tenants().values());
   const workers = new Workers();
-  const state = await openState({ settings, logger, registry: telemetry.registry });
+  const state = await openState({ settings, logger, registry: telemetry.registry, workers });
   const policies: PolicySource = await openPolicySource({
     settings,
     logger,

@@ -18,6 +18,7 @@ import { type Settings, unusableDatabase } from "./settings.js";
 import { Tasks } from "./tasks/tasks.js";
 import { openKeyring, readSigningKey } from "./tokens/keyring.js";
 import { signToken, type TokenCheck, verifyToken } from "./tokens/tokens.js";
+import type { Workers } from "./workers/pool.js";
 
 /** How often the signing key is renewed, expired state is swept, and the audit's heads are logged. */
 export const UPKEEP_MS = 60_000;
@@ -44,6 +45,7 @@ interface Options {
   settings: Settings;
   logger: Logger;
   registry: Registry;
+  workers: Workers;
 }
 
 /** Runs the task after `waitMs`, then every `everyMs`. The database reports its own failures, and the next round tries again. */
@@ -61,7 +63,7 @@ export async function repeat(
   }
 }
 
-export async function openState({ settings, logger, registry }: Options): Promise<State> {
+export async function openState({ settings, logger, registry, workers }: Options): Promise<State> {
   const registers = [registry];
   const up = new Gauge({
     name: "shield_store_up",
@@ -117,7 +119,7 @@ export async function openState({ settings, logger, registry }: Options): Promis
 
   return {
     commit: createCommit(settings, database, audit, keyring),
-    verify: (check) => verifyToken(database, audit, keyring, tasks, check),
+    verify: (check) => verifyToken({ database, audit, keyring, tasks, workers }, check),
     sign: (outcome, reply, now) => signToken(keyring, settings, outcome, reply, now),
     keySet: keyring.keySet,
     approvals: new Approvals(database),

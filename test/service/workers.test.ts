@@ -108,7 +108,7 @@ describe("threads", () => {
   test("each job runs under the policy that it was given", async () => {
     const { workers } = open();
     const policies = [1, 2].map((count) => compiled({ tools: { x: { effect: "read", sensitivity: "low", count } } }));
-    const input = { call: callOf({}), explain: false };
+    const input = { call: JSON.stringify(callOf({})), explain: false };
     const outcomes = await Promise.all(
       [0, 1, 1, 0].map((index) => workers.run("decide", input, { tenant: "t", queue: "x", policy: policies[index] })),
     );

@@ -7,11 +7,12 @@ import { checkPolicy } from "../../src/policy/check.js";
 import { compilePolicy } from "../../src/policy/compile.js";
 import { readSettings } from "../../src/service/settings.js";
 import { openState } from "../../src/service/state.js";
+import { Workers } from "../../src/service/workers/pool.js";
 
 // State with the engine in front of it and no HTTP, so that a test can choose each decision's time.
 
 export function openQuietState(env, logger = pino({ level: "silent" })) {
-  return openState({ settings: readSettings(env), logger, registry: new Registry() });
+  return openState({ settings: readSettings(env), logger, registry: new Registry(), workers: new Workers() });
 }
 
 /** The policy of the tenant `t`. */

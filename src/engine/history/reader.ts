@@ -16,6 +16,8 @@ const MAX_LISTED_KEYS = 100;
 export interface HistoryUse {
   /** Every `after` and `not_after`, by id. */
   matches: ReadonlyMap<string, EarlierMatch>;
+  /** Those of them that have globs. */
+  withGlobs: readonly EarlierMatch[];
   /** Every name under `remember`, with the tools that write it. */
   names: ReadonlyMap<string, { keyed: boolean; tools: readonly string[] }>;
   /** Whether any rule or budget reads the history. */

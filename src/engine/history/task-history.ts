@@ -8,6 +8,9 @@ import type { CallFacts, EarlierCall } from "../ruling.js";
 /** The most that one task holds, as the bytes of its entries in JSON. */
 export const MAX_TASK_BYTES = 8 * 1024 * 1024;
 
+/** A search ends at this many calls that fit. Two are enough, since at most one is the request's own. */
+const ENOUGH_FITS = 2;
+
 /** An `after` or a `not_after`, compiled. */
 export interface EarlierMatch {
   key: "after" | "not_after";
@@ -17,6 +20,8 @@ export interface EarlierMatch {
   text: string;
   /** Its `tool`, for a hint. */
   tools: readonly string[] | undefined;
+  /** The `cost` of all its globs. */
+  globCost: number;
   fits(call: CallFacts & Pick<EarlierCall, "asked">): boolean;
 }
 
@@ -135,14 +140,28 @@ export class TaskHistory {
   firstFit(match: EarlierMatch, attempt?: Attempt): EntryOf<"call"> | undefined {
     const inBase = this.#base?.firstFit(match, attempt);
     if (inBase) return inBase;
-    const search = getOrInsert(this.#searches, match.id, () => ({ tried: 0, fits: [] }));
-    // Two are enough, since at most one is the request's own.
-    while (search.fits.length < 2 && search.tried < this.#calls.length) {
-      const entry = this.#calls[search.tried++] as EntryOf<"call">;
-      if (match.fits(entry.call)) search.fits.push(entry);
-    }
-    const [first, second] = search.fits;
+    const [first, second] = this.search(match);
     return first && isOwn(first, attempt) ? second : first;
+  }
+
+  /** The first of its own calls that fit. `results` come from another thread, by entry id; no call is then tried here. */
+  search(match: EarlierMatch, results?: ReadonlyMap<string, boolean | undefined>): readonly EntryOf<"call">[] {
+    const search = getOrInsert(this.#searches, match.id, () => ({ tried: 0, fits: [] }));
+    while (search.fits.length < ENOUGH_FITS && search.tried < this.#calls.length) {
+      const entry = this.#calls[search.tried] as EntryOf<"call">;
+      const fits = results ? results.get(entry.id) : match.fits(entry.call);
+      if (fits === undefined) break;
+      search.tried++;
+      if (fits) search.fits.push(entry);
+    }
+    return search.fits;
+  }
+
+  /** The calls that `firstFit` may still have to try against the match. */
+  untried(match: EarlierMatch): EntryOf<"call">[] {
+    const search = this.#searches.get(match.id);
+    const own = search?.fits.length === ENOUGH_FITS ? [] : this.#calls.slice(search?.tried);
+    return this.#base?.untried(match).concat(own) ?? own;
   }
 
   /** The revision at which an entry, or any value of a name, last changed. It is 0 for one that is not there. */

@@ -2,6 +2,7 @@ import type { AuthzenBatchReply, AuthzenBatchRequest, AuthzenReply } from "../..
 import type { Problem } from "../../api/problems.js";
 import { ShieldError } from "../../base/errors.js";
 import { isObject, type JsonObject } from "../../base/json.js";
+import { jsonText, pacer } from "../../base/json-slices.js";
 import { MAX_BODY_BYTES } from "../../base/strict-json.js";
 
 /** No evaluation starts later than this, so that a slow condition or database does not delay each one in turn. */
@@ -26,15 +27,18 @@ function withDefaults(own: unknown, { subject, action, resource, context }: Auth
 }
 
 /** Applies the body size limit to the expanded batch, since each evaluation hashes and may store its own copy. */
-function expandDefaults(batch: AuthzenBatchRequest): unknown[] {
+async function expandDefaults(batch: AuthzenBatchRequest, pace: () => Promise<void>): Promise<unknown[]> {
+  const expanded = (batch.evaluations ?? []).map((own) => withDefaults(own, batch));
   let bytes = 0;
-  return (batch.evaluations ?? []).map((own) => {
-    const whole = withDefaults(own, batch);
-    bytes += Buffer.byteLength(JSON.stringify(whole));
-    if (bytes <= MAX_BODY_BYTES) return whole;
-    const limit = `${MAX_BODY_BYTES / 1024 / 1024} MiB`;
-    throw new ShieldError("body_too_large", `With its defaults written out, the batch is over the limit of ${limit}`);
-  });
+  for (const evaluation of expanded) {
+    bytes += Buffer.byteLength(jsonText(evaluation));
+    if (bytes > MAX_BODY_BYTES) {
+      const limit = `${MAX_BODY_BYTES / 1024 / 1024} MiB`;
+      throw new ShieldError("body_too_large", `With its defaults written out, the batch is over the limit of ${limit}`);
+    }
+    await pace();
+  }
+  return expanded;
 }
 
 /** Evaluates one at a time, so that budgets are charged in order and a skipped evaluation changes nothing. */
@@ -46,7 +50,9 @@ export async function evaluateBatch(
   const stopsOn = STOPS_ON[batch.options?.evaluations_semantic ?? "execute_all"];
   const deadline = performance.now() + MAX_BATCH_MS;
   const evaluations: AuthzenBatchReply["evaluations"] = [];
-  for (const evaluation of expandDefaults(batch)) {
+  const pace = pacer();
+  for (const evaluation of await expandDefaults(batch, pace)) {
+    await pace();
     try {
       if (performance.now() > deadline) {
         throw new ShieldError("overloaded", `The batch used up its ${MAX_BATCH_MS / 1000} s before this evaluation`);

@@ -3,6 +3,7 @@ import type { AuthzenReply, AuthzenRequest } from "../../api/authzen.js";
 import { ALL_TENANTS } from "../../api/operations.js";
 import { callFields, invalidField, toArguments, toRoles } from "../../api/requests.js";
 import type { JsonObject } from "../../base/json.js";
+import { fromSlices } from "../../base/json-slices.js";
 import type { Call } from "../../engine/call.js";
 import { listedRoles, normalRoles } from "../../engine/caller-roles.js";
 import { gatewayAlwaysMeets } from "../../engine/obligations.js";
@@ -10,6 +11,7 @@ import { decideCall } from "../../service/decisions/decide.js";
 import type { Service } from "../../service/service.js";
 import { keyIdOf, keyNameOf, requireTenant } from "../access.js";
 import { hangUpTest, originOf } from "../plugin.js";
+import { MAX_INLINE_CHECK_BYTES } from "../transport/large-bodies.js";
 
 // Turns one AuthZEN evaluation into a tool call, and the decision into an AuthZEN reply.
 
@@ -30,27 +32,32 @@ function withSortedRoles(subject: AuthzenRequest["subject"]): AuthzenRequest["su
   return { ...subject, properties: { ...properties, roles: listedRoles(normalRoles(properties.roles)) } };
 }
 
-function argumentsOf({ subject, action, resource }: AuthzenRequest): JsonObject | null {
+async function argumentsOf(
+  { workers }: Service,
+  { subject, action, resource }: AuthzenRequest,
+  tenant: string,
+): Promise<JsonObject | null> {
   if (action.name !== TOOL_CALL) return { subject: withSortedRoles(subject), action, resource } as JsonObject;
   const given = action.properties?.arguments ?? null;
   if (given === null) return null;
   const read = callFields.arguments.safeParse(given);
   if (!read.success)
     throw invalidField("action.properties.arguments", "expected an object, or a string that holds one");
-  return toArguments(read.data);
+  if (typeof read.data !== "string" || read.data.length <= MAX_INLINE_CHECK_BYTES) return toArguments(read.data);
+  return (await fromSlices(await workers.run("sliceArguments", read.data, { tenant, queue: "bodies" }))) as JsonObject;
 }
 
-function callOf(evaluation: AuthzenRequest, tenant: string, wildcards: boolean): Call {
+async function callOf(service: Service, evaluation: AuthzenRequest, tenant: string): Promise<Call> {
   const { subject, action, resource, context } = evaluation;
   return {
     tenant,
     subject: subject.id,
-    roles: toRoles(subject.properties ?? {}, wildcards, "subject.properties."),
+    roles: toRoles(subject.properties ?? {}, service.settings.SHIELD_WILDCARD_ROLE_POLICY, "subject.properties."),
     actor: context?.agent ?? "",
     task_id: context?.task_id ?? "",
     task_type: context?.task_type ?? "",
     tool: action.name === TOOL_CALL ? resource.id : resource.type,
-    arguments: argumentsOf(evaluation),
+    arguments: await argumentsOf(service, evaluation, tenant),
     context: (context ?? undefined) as JsonObject | undefined,
   };
 }
@@ -63,7 +70,7 @@ export async function evaluate(
   const tenant = evaluation.context?.tenant ?? defaultTenant(service, request);
   requireTenant(request, tenant);
   const takesObligations = evaluation.context?.supported_obligations?.includes("custom") === true;
-  const decided = await decideCall(service, callOf(evaluation, tenant, service.settings.SHIELD_WILDCARD_ROLE_POLICY), {
+  const decided = await decideCall(service, await callOf(service, evaluation, tenant), {
     keyName: keyNameOf(request),
     keyId: keyIdOf(request),
     ...originOf(request),

@@ -1,17 +1,17 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import type { FastifyReply, FastifyRequest } from "fastify";
-import { withParsedArguments } from "../../api/large-body.js";
 import { ShieldError } from "../../base/errors.js";
 import type { Json } from "../../base/json.js";
+import { fromSlices } from "../../base/json-slices.js";
 import { MAX_BODY_BYTES, parseJsonBytes } from "../../base/strict-json.js";
 import { MAX_WAIT_MS, type Workers } from "../../service/workers/pool.js";
 import { REQUEST_TIMEOUT_MS } from "./server.js";
 
 /** A body up to this size counts against no quota, and never queues behind a larger one. */
 export const SMALL_BODY_BYTES = 64 * 1024;
-/** A body over this size is checked on a worker thread. */
-const MAX_INLINE_CHECK_BYTES = 256 * 1024;
+/** A body over this size is checked on a worker thread, and its values are built a slice at a time. */
+export const MAX_INLINE_CHECK_BYTES = 256 * 1024;
 /** A tenant's memory quota for large bodies. Each counts from when its headers arrive until the reply is sent. */
 export const MAX_HELD_BYTES = 64 * 1024 * 1024;
 /** A tenant's quota for large bodies that have been parsed, which can take twenty times their size in memory. */
@@ -106,11 +106,10 @@ export class LargeBodies {
 
   /** Parses a body over `SMALL_BODY_BYTES` as strict JSON, when its turn comes. */
   async parse(request: FastifyRequest, body: Buffer): Promise<Json> {
-    const checksHere = body.length <= MAX_INLINE_CHECK_BYTES;
-    if (!checksHere) await this.#workers.run("checkLargeBody", body, { tenant: tenantOf(request), queue: "bodies" });
+    const options = { tenant: tenantOf(request), queue: "bodies" };
+    const sliced = body.length > MAX_INLINE_CHECK_BYTES && (await this.#workers.run("sliceLargeBody", body, options));
     await this.#waitToParse(request, body.length);
-    if (checksHere) return parseJsonBytes(body);
-    return withParsedArguments(JSON.parse(new TextDecoder().decode(body)), JSON.parse);
+    return sliced ? fromSlices(sliced) : parseJsonBytes(body);
   }
 
   /** Resolves when a large body may be parsed and decided on this thread. */

@@ -1,5 +1,5 @@
 import type { DecisionReply } from "../../api/decisions.js";
-import { actionDigest, type Call } from "../../engine/call.js";
+import type { Call } from "../../engine/call.js";
 import type { HistoryUse } from "../../engine/history/reader.js";
 import { type Attempt, idOf } from "../../engine/history/task-history.js";
 import { enforceable } from "../../engine/obligations.js";
@@ -7,7 +7,8 @@ import { policyOf } from "../../sources/source.js";
 import { decideRecord, type FoundState } from "../replay/records.js";
 import type { Service } from "../service.js";
 import { type DecidedTask, HistoryChanged } from "../tasks/commit.js";
-import { evaluate } from "./evaluate.js";
+import { searchAhead } from "../tasks/search.js";
+import { digestOf, evaluate } from "./evaluate.js";
 import { allowObserved } from "./observe.js";
 import type { DecideOptions } from "./pending.js";
 
@@ -24,9 +25,13 @@ function andThen<Value, Next>(
 /** How often a call is decided, if other calls of its task keep changing what it read. */
 const MAX_TRIES = 10;
 
-function attemptOf(call: Call, { callId, keyName, dryRun }: DecideOptions): Attempt | undefined {
+async function attemptOf(
+  { workers }: Service,
+  call: Call,
+  { callId, keyName, dryRun }: DecideOptions,
+): Promise<Attempt | undefined> {
   if (callId === undefined || dryRun) return undefined;
-  return { key: idOf(keyName, callId, actionDigest(call)), now: Date.now() };
+  return { key: idOf(keyName, callId, await digestOf(workers, call)), now: Date.now() };
 }
 
 /** The same options, with which the commit notes the call's buckets in `found`. */
@@ -50,9 +55,10 @@ export function decideCall(service: Service, call: Call, asked: DecideOptions): 
   return policy.history && call.task_id !== "" ? decideInTask(policy.history) : evaluateAndCommit(undefined);
 
   async function decideInTask(use: HistoryUse): Promise<DecisionReply> {
-    const attempt = attemptOf(call, options);
+    const attempt = await attemptOf(service, call, options);
     for (let tries = 1; ; tries++) {
       const { key, id, history } = await service.state.tasks.read(call, !options.dryRun);
+      await searchAhead(service.workers, policy, history);
       try {
         return await evaluateAndCommit({ key, id, history, use, attempt });
       } catch (error) {

@@ -3,6 +3,7 @@ import { type DecisionReply, toReply } from "../../api/decisions.js";
 import type { DecisionBasis } from "../../api/fields.js";
 import type { RecordedDecide } from "../../api/replay.js";
 import { sha256 } from "../../base/json.js";
+import { jsonText } from "../../base/json-slices.js";
 import { type KeyedCharge, keyCharges } from "../../engine/budgets.js";
 import type { Obligation, Outcome } from "../../engine/ruling.js";
 import { addsToHistory, type DecidedTask } from "../tasks/commit.js";
@@ -62,7 +63,7 @@ export function mayNeedApproval({ ruling, budgets }: Outcome): boolean {
 
 function basisOf({ call: { context }, task }: Outcome): string | null {
   const basis: DecisionBasis = { context, history: task?.evidence.length ? task.evidence : undefined };
-  return basis.context || basis.history ? JSON.stringify(basis) : null;
+  return basis.context || basis.history ? jsonText(basis) : null;
 }
 
 /** Each key's name has its own ids in each tenant. With no auth file, a tenant's callers share them. */
@@ -86,7 +87,7 @@ export function toPending(
   const charges = keyCharges(outcome);
   const bucketKeys = charges.flatMap(({ keys }) => keys);
   const mayKeepEvidence = ruling.evidence === "full" || mayNeedApproval(outcome);
-  const exactArguments = mayKeepEvidence && !options.dryRun ? JSON.stringify(call.arguments) : null;
+  const exactArguments = mayKeepEvidence && !options.dryRun ? jsonText(call.arguments) : null;
   const basis = exactArguments && basisOf(outcome);
   const needsState = ruling.decision === "approval_required" || charges.length > 0 || addsToHistory(outcome, task);
   const callKey = needsState ? callKeyOf(outcome, options) : undefined;

@@ -2,6 +2,7 @@
 import type { DecisionReply } from "../../api/decisions.js";
 import type { CallAsSent, RecordedDecide } from "../../api/replay.js";
 import { timeOfId } from "../../base/ids.js";
+import { jsonText } from "../../base/json-slices.js";
 import type { Bucket, KeyedCharge } from "../../engine/budgets.js";
 import type { Call } from "../../engine/call.js";
 import { ifSeveral, listedRoles } from "../../engine/caller-roles.js";
@@ -53,7 +54,7 @@ export function decideRecord(
   { taskRevision, buckets }: FoundState,
 ): string {
   const mayRun = said.decision === "allow" || said.reason.code === "user_asked";
-  return JSON.stringify({
+  return jsonText({
     kind: "decide",
     id,
     time: new Date(timeOfId(said.decision_id)).toISOString(),
@@ -71,6 +72,6 @@ export function decideRecord(
 
 /** The result is JSON text already, and may be large, so it is put in without being parsed. */
 export function rememberRecord(id: string, call: Call, result: string): string {
-  const head = JSON.stringify({ kind: "remember", id, time: new Date(timeOfId(id)), request: asSent(call) });
+  const head = jsonText({ kind: "remember", id, time: new Date(timeOfId(id)).toISOString(), request: asSent(call) });
   return `${head.slice(0, -"}}".length)},"result":${result}}}`;
 }

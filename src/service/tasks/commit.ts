@@ -7,6 +7,7 @@ import { callEntryId, type Stamp } from "../../engine/history/record.js";
 import { type Attempt, isOwn } from "../../engine/history/task-history.js";
 import type { Outcome } from "../../engine/ruling.js";
 import type { Draft, TaskState } from "./drafts.js";
+import { isCostlySearch } from "./search.js";
 
 /** The history that a decision was made on. */
 export interface DecidedTask extends TaskState {
@@ -31,7 +32,12 @@ export function addsToHistory({ task: taken }: Outcome, task: DecidedTask | unde
 
 export function requireUnchanged({ task: taken }: Outcome, task: DecidedTask, { row, history }: Draft): void {
   const isSameHistory = task.id === undefined || task.id === row.history_id;
-  if (!isSameHistory || (taken && hasChanged(task.use, history, taken, task.attempt))) throw new HistoryChanged();
+  if (!isSameHistory) throw new HistoryChanged();
+  if (!taken || taken.revision === history.revision) return;
+  // A costly search must not run in the transaction. Deciding again moves it to a worker.
+  const searched = task.use.withGlobs.filter(({ id }) => taken.read.includes(id));
+  if (isCostlySearch(searched, history) || hasChanged(task.use, history, taken, task.attempt))
+    throw new HistoryChanged();
 }
 
 export function stampOf({ attempt }: DecidedTask, reply: DecisionReply, now: number, asked: boolean): Stamp {

@@ -1,7 +1,9 @@
 import { parseRememberRequest, type RawRememberRequest, type RememberReply } from "../../api/remember.js";
 import { toCall } from "../../api/requests.js";
 import { ShieldError } from "../../base/errors.js";
+import { fromSlices, jsonText } from "../../base/json-slices.js";
 import type { Call } from "../../engine/call.js";
+import { hasManyValues } from "../../engine/cost.js";
 import { memoryFull } from "../../engine/history/reader.js";
 import { type Extraction, extractValues, rememberedBy } from "../../engine/history/remember.js";
 import type { Remembering } from "../../engine/model.js";
@@ -22,7 +24,9 @@ export async function parseRememberBody(
   keyTenant: string,
 ): Promise<RawRememberRequest> {
   if (body.length <= SMALL_BYTES) return parseRememberRequest(body);
-  return workers.run("parseRememberRequest", body, { tenant: keyTenant, queue: "remember request" });
+  const options = { tenant: keyTenant, queue: "remember request" };
+  const { fields, result } = await workers.run("sliceRememberRequest", body, options);
+  return { ...((await fromSlices(fields)) as Omit<RawRememberRequest, "result">), result };
 }
 
 function wantedOf(policy: CompiledPolicy, call: Call): readonly Remembering[] {
@@ -47,8 +51,8 @@ async function storeValues(
 
   const now = Date.now();
   const { values, skipped }: Extraction =
-    result.length > SMALL_BYTES || wanted.some(({ costly }) => costly)
-      ? await workers.run("extractValues", { call, result, now }, { tenant, queue: "remember", policy })
+    result.length > SMALL_BYTES || hasManyValues(call) || wanted.some(({ costly }) => costly)
+      ? await workers.run("extractValues", { call: jsonText(call), result, now }, { tenant, queue: "remember", policy })
       : extractValues(policy, call, JSON.parse(result), now);
   const fitted = await state.tasks.remember(call, values);
   const remembered = values.map(({ name }) => name);

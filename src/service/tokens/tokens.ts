@@ -4,7 +4,7 @@ import type { DecisionReply } from "../../api/decisions.js";
 import type { VerifyFailure, VerifyReply } from "../../api/tokens.js";
 import { ShieldError } from "../../base/errors.js";
 import { newId } from "../../base/ids.js";
-import { actionDigest, type Call } from "../../engine/call.js";
+import type { Call } from "../../engine/call.js";
 import { listedRoles } from "../../engine/caller-roles.js";
 import { hasChanged } from "../../engine/history/reader.js";
 import type { Outcome } from "../../engine/ruling.js";
@@ -14,9 +14,12 @@ import type { Database } from "../../store/database.js";
 import { useToken } from "../../store/tokens.js";
 import type { Audit } from "../audit/audit.js";
 import { callerOf, type Stored } from "../audit/records.js";
+import { digestOf } from "../decisions/evaluate.js";
 import type { Settings } from "../settings.js";
 import type { TaskState } from "../tasks/drafts.js";
+import { searchAhead } from "../tasks/search.js";
 import type { Tasks } from "../tasks/tasks.js";
+import type { Workers } from "../workers/pool.js";
 import type { Keyring } from "./keyring.js";
 
 const DEFAULT_ISSUER = "shield-pdp";
@@ -121,6 +124,15 @@ export interface TokenCheck extends Origin {
   keyId?: string;
 }
 
+/** The parts of the service that checking a token needs. */
+interface Verifier {
+  database: Database;
+  audit: Audit;
+  keyring: Keyring;
+  tasks: Tasks;
+  workers: Workers;
+}
+
 function mismatch(
   claims: Claims,
   digest: string,
@@ -135,25 +147,25 @@ function mismatch(
 }
 
 /** Whether the task has since done something that the decision's rules asked about. */
-async function isOutdated({ history: then }: Claims, tasks: Tasks, { call, policy }: TokenCheck): Promise<boolean> {
+async function isOutdated(
+  { history: then }: Claims,
+  { tasks, workers }: Verifier,
+  { call, policy }: TokenCheck,
+): Promise<boolean> {
   if (!then || !policy.history) return false;
   const { id, history } = await tasks.read(call, false);
   if (then.id !== undefined && then.id !== id) return true;
   const { revision, read } = then;
+  await searchAhead(workers, policy, history);
   return read ? hasChanged(policy.history, history, { revision, read }) : history.revision !== revision;
 }
 
 /** Checks a token against the call that is about to run. Only a check that passes uses the token up. */
-export async function verifyToken(
-  database: Database,
-  audit: Audit,
-  keyring: Keyring,
-  tasks: Tasks,
-  check: TokenCheck,
-): Promise<VerifyReply> {
+export async function verifyToken(verifier: Verifier, check: TokenCheck): Promise<VerifyReply> {
+  const { database, audit, keyring, workers } = verifier;
   const { call, policy } = check;
   const claims = await claimsOf(keyring, check.token);
-  const [digest, now] = [actionDigest(call), Date.now()];
+  const [digest, now] = [await digestOf(workers, call), Date.now()];
   // The ids in another tenant's token must not get into this tenant's audit.
   const own = claims?.tenant === call.tenant ? claims : undefined;
   const record = (reason: VerifyFailure | null): Stored<VerificationRecord> => ({
@@ -185,7 +197,7 @@ export async function verifyToken(
   if (!claims) return refuse("bad_token");
   const failure = mismatch(claims, digest, check, now);
   if (failure) return refuse(failure);
-  if (await isOutdated(claims, tasks, check)) return refuse("history_changed");
+  if (await isOutdated(claims, verifier, check)) return refuse("history_changed");
   if (claims.single_use) {
     const isFirstUse = await database.write(async (session) => {
       const unused = await useToken(session, claims.jti, claims.exp * 1000);

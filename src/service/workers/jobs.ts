@@ -1,12 +1,15 @@
 // Every job that a worker thread can run. An entry loads the job's function, so a thread loads only what it uses.
 // A function's input and result cross threads and must be plain data. Its second parameter, if any, is the policy.
 import type { Call } from "../../engine/call.js";
-import type { Attempt, Entry } from "../../engine/history/task-history.js";
+import type { Attempt, EarlierMatch, Entry } from "../../engine/history/task-history.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
 import type { ToolOutput } from "../../sanitize/sanitize.js";
 
+/** A `Call` as JSON, made by `jsonText`. Large arguments cross threads far faster as text. */
+type CallText = string;
+
 export interface DecideInput {
-  call: Call;
+  call: CallText;
   explain: boolean;
   now?: number;
   /** An excerpt of the task's history. */
@@ -27,19 +30,34 @@ export const JOBS = {
   async decide() {
     const { decide } = await import("../../engine/decide.js");
     const { TaskHistory } = await import("../../engine/history/task-history.js");
-    return ({ call, explain, now, entries, attempt }: DecideInput, policy: CompiledPolicy) => {
+    return ({ call: text, explain, now, entries, attempt }: DecideInput, policy: CompiledPolicy) => {
+      const call: Call = JSON.parse(text);
       const history = entries && new TaskHistory().load(entries);
       const outcome = decide(policy, call, explain, { now, history, attempt });
       // The call may be large, so it is copied back only if a clamp has changed it.
       return { ...outcome, call: outcome.call === call ? undefined : outcome.call };
     };
   },
-  checkLargeBody: async () => (await import("../../api/large-body.js")).checkLargeBody,
-  parseRememberRequest: async () => (await import("../../api/remember.js")).parseRememberRequest,
+  async actionDigest() {
+    const { actionDigest } = await import("../../engine/call.js");
+    return (call: CallText) => actionDigest(JSON.parse(call));
+  },
+  /** For each match, given by its id, returns the ids of the first entries that fit it. */
+  async searchHistory() {
+    const { TaskHistory } = await import("../../engine/history/task-history.js");
+    return (searches: { id: string; entries: Entry[] }[], policy: CompiledPolicy) =>
+      searches.map(({ id, entries }) => {
+        const fits = new TaskHistory().load(entries).search(policy.history?.matches.get(id) as EarlierMatch);
+        return fits.map((entry) => entry.id);
+      });
+  },
+  sliceLargeBody: async () => (await import("../../api/large-body.js")).sliceLargeBody,
+  sliceArguments: async () => (await import("../../api/large-body.js")).sliceArguments,
+  sliceRememberRequest: async () => (await import("../../api/large-body.js")).sliceRememberRequest,
   async extractValues() {
     const { extractValues } = await import("../../engine/history/remember.js");
-    return ({ call, result, now }: { call: Call; result: string; now: number }, policy: CompiledPolicy) =>
-      extractValues(policy, call, JSON.parse(result), now);
+    return ({ call, result, now }: { call: CallText; result: string; now: number }, policy: CompiledPolicy) =>
+      extractValues(policy, JSON.parse(call), JSON.parse(result), now);
   },
   usableTools: async () => (await import("../../authoring/access/usable-tools.js")).usableTools,
   /** Returns JSON text, which crosses threads far faster than the value does. */
