@@ -10,7 +10,7 @@ import { checkRoom, recordCall } from "../engine/history/record.js";
 import { type Extraction, extractValues, rememberValues } from "../engine/history/remember.js";
 import { TaskHistory, taskKey } from "../engine/history/task-history.js";
 import type { Policy } from "../engine/model.js";
-import { enforceable, isClampShownToUser } from "../engine/obligations.js";
+import { enforceable, goesToUser, isLeftToUser } from "../engine/obligations.js";
 import { denied, type Obligation, type Outcome, Refusal } from "../engine/ruling.js";
 
 export const DEFAULT_TASK_TTL_SECONDS = 86_400;
@@ -48,9 +48,10 @@ export interface SimulateOptions {
 }
 
 /** Whether a call with this outcome is charged and joins its task's history. */
-export function wouldRun({ ruling, approvalTerms }: Outcome, { approved, asksUser }: SimulateOptions): boolean {
-  if (ruling.decision !== "approval_required") return ruling.decision === "allow";
-  return approved === true || (asksUser === true && approvalTerms?.confirm === true);
+export function wouldRun(outcome: Outcome, options: SimulateOptions): boolean {
+  const { decision } = outcome.ruling;
+  if (decision !== "approval_required") return decision === "allow";
+  return options.approved === true || goesToUser(outcome, options);
 }
 
 export class Simulator {
@@ -82,14 +83,12 @@ export class Simulator {
     if (noRoom) return { ...ruled, ruling: denied(ruled.ruling, noRoom) };
     const { outcome: budgeted, charged } = checkBudgets(ruled, keyCharges(ruled), this.#buckets, now);
     const outcome = atGateway(budgeted);
-    const { decision, ttl_seconds } = outcome.ruling;
     if (dryRun || !wouldRun(outcome, options)) return outcome;
 
     for (const bucket of charged) this.#buckets.keep(bucket.bucket_key, bucket, now);
-    const asked = (decision !== "allow" && !approved) || isClampShownToUser(outcome.ruling, options);
-    if (history) recordCall(history, outcome, { now, asked });
+    if (history) recordCall(history, outcome, { now, asked: isLeftToUser(outcome, options, approved === true) });
     if (callKey && (history || charged.length > 0)) {
-      this.#allows.keep(callKey, { outcome, expires_at: now + ttl_seconds * 1000 }, now);
+      this.#allows.keep(callKey, { outcome, expires_at: now + outcome.ruling.ttl_seconds * 1000 }, now);
     }
     return outcome;
   }

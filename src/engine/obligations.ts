@@ -63,10 +63,22 @@ export function gatewayAlwaysMeets({ type }: Obligation): boolean {
   return type === "max_items" || type === "verify" || type === "approval";
 }
 
-/** A gateway that asks its user also shows them a clamped call, so nobody else can know that the call ran. */
-export function isClampShownToUser(
-  { obligations }: { obligations: Obligation[] },
-  { asksUser }: { asksUser?: boolean },
-): boolean {
-  return asksUser === true && obligations.some(({ type }) => type === "rewrite_arguments");
+/** What a gateway says of itself. */
+interface Gateway {
+  asksUser?: boolean;
+}
+
+/** Whether the gateway asks its user in place of an approval. The rule must say that the user's own yes is enough. */
+export function goesToUser({ approvalTerms }: Outcome, { asksUser }: Gateway): boolean {
+  return asksUser === true && approvalTerms?.confirm === true;
+}
+
+/**
+ * Whether the user has the last word on a call, so that nobody else can know that it ran. A gateway that asks its user
+ * does so for a call that lacks an approval, and also shows them a clamped call.
+ */
+export function isLeftToUser(outcome: Outcome, gateway: Gateway, isApproved: boolean): boolean {
+  const { decision, obligations } = outcome.ruling;
+  if (decision === "approval_required" && !isApproved && goesToUser(outcome, gateway)) return true;
+  return gateway.asksUser === true && obligations.some(({ type }) => type === "rewrite_arguments");
 }

@@ -3,6 +3,7 @@ import { ShieldError } from "../../base/errors.js";
 import { expiryOf, newId } from "../../base/ids.js";
 import { canonicalJson, sha256 } from "../../base/json.js";
 import { type ApprovalTerms, areSameTerms } from "../../engine/approvers.js";
+import { goesToUser } from "../../engine/obligations.js";
 import { denied } from "../../engine/ruling.js";
 import {
   addApproval,
@@ -45,11 +46,6 @@ function allowed(reply: DecisionReply): DecisionReply {
     decision: "allow",
     reason: { code: "approved", rule, ...(budget && { budget }), message: "A person approved this call" },
   };
-}
-
-/** Whether the gateway asks the user in place of an approval. The rule must say that the user's own yes is enough. */
-export function goesToUser({ options, outcome }: PendingDecision): boolean {
-  return options.asksUser === true && outcome.approvalTerms?.confirm === true;
 }
 
 /** The decision stays `approval_required`, since nobody is known to have agreed. It has no approval and no token. */
@@ -133,10 +129,10 @@ function factsDigestOf({ reply: { action }, outcome: { task } }: PendingDecision
 
 /** Uses, reports or opens the call's approval, and returns the reply. The tenant's approvals must be locked. */
 export async function applyApproval(session: Session, decision: PendingDecision): Promise<DecisionReply> {
-  const { reply, now } = decision;
-  const { keyName, dryRun, observing } = decision.options;
-  if (observing) return goesToUser(decision) ? handedToUser(reply) : reply;
-  const { approvalTerms } = decision.outcome;
+  const { outcome, options, reply, now } = decision;
+  const { keyName, dryRun, observing } = options;
+  if (observing) return goesToUser(outcome, options) ? handedToUser(reply) : reply;
+  const { approvalTerms } = outcome;
   const factsDigest = factsDigestOf(decision);
   const found = await approvalOfCall(session, reply.action_digest);
   const current = found && found.expires_at > now ? found : undefined;
@@ -150,7 +146,7 @@ export async function applyApproval(session: Session, decision: PendingDecision)
     if (!dryRun) await changeApproval(session, current.id, { status: "used", open_digest: null });
     return withApproval(allowed(reply), current, dryRun ? "approved" : "used", approvalTerms);
   }
-  if (goesToUser(decision)) return handedToUser(reply);
+  if (goesToUser(outcome, options)) return handedToUser(reply);
   if (stillFits) {
     if (!dryRun && keyName !== undefined) await addRequester(session, current, keyName);
     return withApproval(reply, current, "pending", approvalTerms);
@@ -160,8 +156,7 @@ export async function applyApproval(session: Session, decision: PendingDecision)
   if (found) {
     const status = found.status === "rejected" ? "rejected" : "expired";
     await changeApproval(session, found.id, { status, open_digest: null });
-    if (current?.status === "pending")
-      await queueSettled(session, { id: found.id, tenant: decision.outcome.call.tenant }, now);
+    if (current?.status === "pending") await queueSettled(session, { id: found.id, tenant: outcome.call.tenant }, now);
   }
   return withApproval(reply, await openApproval(session, decision, factsDigest), "pending", approvalTerms);
 }

@@ -1,8 +1,9 @@
 // A request with a `call_id` can be sent again when its reply is lost. The retry gets the first allow, at no charge.
 import type { DecisionReply } from "../../api/decisions.js";
 import { ShieldError } from "../../base/errors.js";
+import { goesToUser } from "../../engine/obligations.js";
 import type { KeptDecision } from "../../store/kept-decisions.js";
-import { goesToUser, handedToUser, wasUserAsked, withoutApprovalObligation } from "../approvals/apply.js";
+import { handedToUser, wasUserAsked, withoutApprovalObligation } from "../approvals/apply.js";
 import type { PendingDecision } from "./pending.js";
 
 /**
@@ -54,8 +55,9 @@ export function earlierAllow(decision: PendingDecision, kept: KeptDecision | und
   const allow: KeptAllow = JSON.parse(kept.allow);
   if (wasUserAsked(allow)) {
     // Budgets are not checked again, so a call that went to the user for being over a cap looks allowed here.
+    const { outcome, options } = decision;
     const stillGoes =
-      reply.decision === "allow" ? decision.options.asksUser && allow.reason.budget : goesToUser(decision);
+      reply.decision === "allow" ? options.asksUser && allow.reason.budget : goesToUser(outcome, options);
     return stillGoes ? { ...handedToUser(reply), ...allow } : undefined;
   }
   // The policy or the context has changed, and the call needs an approval that the first allow did not have.

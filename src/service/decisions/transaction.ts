@@ -3,7 +3,7 @@ import { ShieldError } from "../../base/errors.js";
 import { type Bucket, checkBudgets } from "../../engine/budgets.js";
 import { checkRoom, recordCall } from "../../engine/history/record.js";
 import type { TaskHistory } from "../../engine/history/task-history.js";
-import { enforceable, isClampShownToUser } from "../../engine/obligations.js";
+import { enforceable, isLeftToUser } from "../../engine/obligations.js";
 import { denied } from "../../engine/ruling.js";
 import { approvalsLock } from "../../store/approvals.js";
 import { addRecords } from "../../store/audit.js";
@@ -12,7 +12,7 @@ import { findBuckets, saveBuckets } from "../../store/budgets.js";
 import { findKeptDecisions, type KeptDecision, saveKeptDecisions } from "../../store/kept-decisions.js";
 import type { Session } from "../../store/session.js";
 import type { Tables } from "../../store/tables.js";
-import { applyApproval, goesToUser, wasUserAsked } from "../approvals/apply.js";
+import { applyApproval, wasUserAsked } from "../approvals/apply.js";
 import { decisionRecord, evidenceText } from "../audit/records.js";
 import { openBuckets } from "../replay/records.js";
 import { requireUnchanged, stampOf } from "../tasks/commit.js";
@@ -49,17 +49,17 @@ async function applyState(
   decision: PendingDecision,
   buckets: ReadonlyMap<string, Bucket>,
   history: TaskHistory | undefined,
-): Promise<{ reply: DecisionReply; charged: Bucket[] }> {
+): Promise<{ reply: DecisionReply; charged: Bucket[]; asked?: boolean }> {
   const { budgeted, charged } = applyBudgets(decision, buckets);
-  const { outcome, task, now } = budgeted;
+  const { outcome, options, task, now } = budgeted;
   if (budgeted.reply.decision === "deny") return { reply: budgeted.reply, charged: [] };
   const needsApproval = budgeted.reply.decision === "approval_required";
-  const asked = (needsApproval && goesToUser(budgeted)) || isClampShownToUser(budgeted.reply, budgeted.options);
-  const stamp = task && stampOf(task, budgeted.reply, now, asked);
+  const stamp = task && stampOf(task, budgeted.reply, now, isLeftToUser(outcome, options, false));
   const noRoom = history && stamp && checkRoom(history, outcome, stamp);
   if (noRoom) return { reply: denied(budgeted.reply, noRoom), charged: [] };
   const reply = needsApproval ? await applyApproval(session, budgeted) : budgeted.reply;
-  return { reply, charged: mayRun(reply) ? charged : [] };
+  if (!mayRun(reply)) return { reply, charged: [] };
+  return { reply, charged, asked: isLeftToUser(outcome, options, reply.decision === "allow") };
 }
 
 /** The reply to a dry run, which reads budgets and approvals and changes neither. */
@@ -100,14 +100,10 @@ export async function commitBatch(
     const draft = task && drafts.get(task.key);
     if (draft) requireUnchanged(outcome, task, draft);
     options.onBuckets?.(openBuckets(decision.charges, buckets, now));
-    const { reply, charged } = await applyState(session, decision, buckets, draft?.history);
+    const { reply, charged, asked = false } = await applyState(session, decision, buckets, draft?.history);
     if (reply.decision === "deny") return reply;
     if (draft && mayRun(reply)) {
-      recordCall(
-        draft.history,
-        outcome,
-        stampOf(task, reply, now, wasUserAsked(reply) || isClampShownToUser(reply, options)),
-      );
+      recordCall(draft.history, outcome, stampOf(task, reply, now, asked));
       // A token stands for the history with this call in it.
       decision.task = { ...task, id: draft.row.history_id };
       if (outcome.task) outcome.task.revision = draft.history.revision;
