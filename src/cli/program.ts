@@ -1,5 +1,5 @@
 import { Command, CommanderError } from "commander";
-import { messageOf, ShieldError } from "../base/errors.js";
+import { type Fault, messageOf, ShieldError } from "../base/errors.js";
 import { VERSION } from "../base/package.js";
 import { ServiceError } from "../client/errors.js";
 import { EXIT_BAD_INPUT, EXIT_FAILED_CHECK, faultLine } from "./output.js";
@@ -38,7 +38,11 @@ function commandsFor(firstArgument: string | undefined): CommandLoader[] {
 function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_BAD_INPUT;
   const faults = error instanceof ShieldError ? error.faults : error instanceof ServiceError ? error.errors : [];
-  for (const fault of [{ path: "", message: messageOf(error) }, ...faults]) {
+  const summary = messageOf(error);
+  // "The request is not JSON" has one fault, which says the same again for the programs that read only faults.
+  const addsToSummary = (fault: Fault): boolean =>
+    fault.file !== undefined || !summary.includes(fault.path) || !summary.endsWith(fault.message);
+  for (const fault of [{ path: "", message: summary }, ...faults.filter(addsToSummary)]) {
     process.stderr.write(`${faultLine("error", fault, process.stderr)}\n`);
   }
   return error instanceof ServiceError && error.status !== 400 ? EXIT_FAILED_CHECK : EXIT_BAD_INPUT;

@@ -1,10 +1,13 @@
 // Compiles the key that says how to read an operation's program text.
+import { DeadlineExceeded, EVALUATION_DEADLINE_MS, withDeadline } from "../base/deadline.js";
 import { parsePath } from "../engine/classify/argument-paths.js";
+import { isSlowText } from "../engine/classify/program.js";
 import type { ProgramReader } from "../engine/classify/program-reader.js";
 import { type SqlSettings, sqlReader } from "../engine/classify/sql/findings.js";
 import { walkPostgres } from "../engine/classify/sql/postgres.js";
 import { walkSqlite } from "../engine/classify/sql/sqlite.js";
 import type { Program } from "../engine/model.js";
+import { Refusal } from "../engine/ruling.js";
 import type { OperationDocument } from "./schema.js";
 import { compileShell } from "./shell.js";
 import { loadPostgresParser, loadSqliteParser } from "./sql-parsers.js";
@@ -28,7 +31,26 @@ function compileSql(sql: NonNullable<OperationDocument["sql"]>): ProgramReader {
   return sqlReader(settings, (text, findings) => walkPostgres(parse(text), findings));
 }
 
+/**
+ * Stops the reading of a slow text at the deadline. The call is then denied, and not taken as an `execute`, because a busy
+ * machine must not let it past a rule about what the text does.
+ */
+function withReadDeadline(reader: ProgramReader): ProgramReader {
+  return {
+    ...reader,
+    read(text, args, base) {
+      if (!isSlowText(reader, text)) return reader.read(text, args, base);
+      try {
+        return withDeadline(EVALUATION_DEADLINE_MS, () => reader.read(text, args, base));
+      } catch (error) {
+        if (!(error instanceof DeadlineExceeded)) throw error;
+        throw new Refusal("unclassifiable", `The ${reader.language} could not be read, because ${error.message}`);
+      }
+    },
+  };
+}
+
 export function compileProgram({ sql, shell }: OperationDocument): Program | undefined {
-  if (shell) return { argument: parsePath(shell.argument), reader: compileShell(shell) };
+  if (shell) return { argument: parsePath(shell.argument), reader: withReadDeadline(compileShell(shell)) };
   return sql && { argument: parsePath(sql.argument), reader: compileSql(sql) };
 }

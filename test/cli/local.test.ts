@@ -87,6 +87,16 @@ describe("decide", () => {
   });
 
   it.for([
+    ["nope", "The request is not JSON"],
+    [JSON.stringify({ ...request, arguments: "nope" }), "`arguments` is not JSON"],
+  ])("says once that %s is not JSON", async ([input, message], { expect }) => {
+    expect(await runCli(["decide", EXAMPLES, "-"], { input })).toMatchObject({
+      code: 2,
+      stderr: `error: ${message}\n`,
+    });
+  });
+
+  it.for([
     [{ risk: "low" }, "unknown key `risk`"],
     [{ tenant: "Acme" }, "there is `acme`"],
   ])("exits with 2 for %j", async ([fields, cause], { expect }) => {

@@ -7,7 +7,7 @@ import type { ResourceEntry } from "../resource-index.js";
 import { Refusal } from "../ruling.js";
 import { readPath } from "./argument-paths.js";
 import { isInternalHost } from "./destination.js";
-import { notUnderstood, type ProgramReading, type ProgramResource } from "./program-reader.js";
+import { notUnderstood, type ProgramReader, type ProgramReading, type ProgramResource } from "./program-reader.js";
 import { resourceName } from "./resource-name.js";
 import { MAX_RESOURCE_NAMES, MAX_RESOURCE_TEXT } from "./resources.js";
 
@@ -28,13 +28,17 @@ export interface ClassifiedProgram {
   touched: readonly ResourceEntry[];
 }
 
+export function isSlowText(reader: ProgramReader, text: string): boolean {
+  return text.length > MAX_INLINE_PROGRAM_LENGTH || reader.isSlow?.(text) === true;
+}
+
 /** Whether the call carries a program that takes long to read. */
 export function hasSlowProgram({ programs }: Tool, args: JsonObject | null): boolean {
   if (!args || programs.length === 0) return false;
   return programs.some(({ argument, reader }) => {
     try {
       const [text] = readPath(args, argument);
-      return typeof text === "string" && (text.length > MAX_INLINE_PROGRAM_LENGTH || reader.isSlow?.(text));
+      return typeof text === "string" && isSlowText(reader, text);
     } catch {
       // A call whose text cannot be found is denied without parsing anything.
       return false;
