@@ -3,12 +3,10 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { sql } from "kysely";
 import { newId } from "../../dist/base/ids.js";
-import { addRecords } from "../../dist/store/audit.js";
-import { openDatabase } from "../../dist/store/database.js";
 import { startPostgres } from "../support/postgres.js";
 import { spawnService, tempDir } from "../support/service.js";
+import { fill, quantile, timed } from "./audit-records.js";
 
 const [kind = "sqlite", records = "1000000", rate = "0.25"] = process.argv.slice(2);
 const SMALL = 10_000;
@@ -36,27 +34,6 @@ function rowAt(n) {
   };
 }
 
-async function fill(url, count) {
-  const database = await openDatabase(url);
-  let middle;
-  for (let from = 0; from < count; from += 5000) {
-    const rows = Array.from({ length: Math.min(5000, count - from) }, (_, n) => rowAt(from + n));
-    if (from <= count / 2) middle = rows[0].id;
-    await database.write((session) => addRecords(session, rows), 60_000);
-  }
-  if (kind === "postgres") await database.write((session) => sql`analyze`.execute(session), 60_000);
-  await database.close();
-  return middle;
-}
-
-async function timed(send) {
-  const started = performance.now();
-  const { status, text } = await send();
-  if (status !== 200) throw new Error(`${status}: ${text}`);
-  return performance.now() - started;
-}
-
-const quantile = (times, share) => times.toSorted((a, b) => a - b)[Math.floor(times.length * share)];
 const compare = (name, base, other) =>
   console.log(`${name.padEnd(44)} ${base.toFixed(2)} ms → ${other.toFixed(2)} ms  ×${(other / base).toFixed(2)}`);
 
@@ -107,7 +84,7 @@ try {
   const sizes = [];
   for (const count of [SMALL, Number(records)]) {
     const url = (await cluster?.createDatabase()) ?? join(dir, `${count}.db`);
-    sizes.push({ url, middle: await fill(url, count), service: await serve(url) });
+    sizes.push({ url, middle: await fill(url, count, rowAt), service: await serve(url) });
   }
   await compareReads(sizes);
   await Promise.all(services.map((service) => service.stop()));

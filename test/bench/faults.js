@@ -4,12 +4,14 @@ import { MAX_HELD_BYTES } from "../../dist/http/transport/large-bodies.js";
 import { findPostgres, startPostgres } from "../support/postgres.js";
 import { badRequests } from "../system/faults/bad-requests.js";
 import { costlyBodies } from "../system/faults/costly-bodies.js";
-import { crashes } from "../system/faults/crashes.js";
+import { postgresCrashes, sqliteCrashes } from "../system/faults/crashes.js";
 import { limitedKey, manyGlobs, nestedPolicy } from "../system/faults/isolation.js";
 import { QUERY, withService } from "../system/faults/load.js";
 import { blockedLog, closedLog } from "../system/faults/log-pipe.js";
 import { coldBurst, noisyNeighbour } from "../system/faults/neighbours.js";
 import { burst, HEAVY, saturate } from "../system/faults/overload.js";
+import { pausedKeys } from "../system/faults/paused-keys.js";
+import { proxyDeaths } from "../system/faults/proxy-deaths.js";
 import { reloads } from "../system/faults/reloads.js";
 import { rollingRestart } from "../system/faults/restart.js";
 import { largeSenders, slowSenders } from "../system/faults/senders.js";
@@ -30,7 +32,19 @@ const SCENARIOS = {
   ],
   crashes: [
     "8 connections run tasks with approvals and webhooks, through 4 kills of a replica and 6 outages of PostgreSQL",
-    () => withPostgres((url, postgres) => crashes(url, postgres, 2, 8)),
+    () => withPostgres((url, postgres) => postgresCrashes(url, postgres, 2, 8)),
+  ],
+  "crashes-sqlite": [
+    "the same tasks on SQLite, through 6 kills of the service and 6 times that its file is locked",
+    () => sqliteCrashes(3, 8),
+  ],
+  "proxy-deaths": [
+    "8 callers use a proxy while its service is killed 5 times, and then its server is killed in mid-call",
+    async () => ({ stdio: await proxyDeaths("stdio", 5, 8), http: await proxyDeaths("http", 5, 8) }),
+  ],
+  "paused-keys": [
+    "the public keys are asked for while PostgreSQL is suspended for 10 s",
+    () => withPostgres((url, postgres) => pausedKeys(url, postgres, 10)),
   ],
   burst: [
     "6,000 ordinary calls wait at once; times are from when the service resumes",

@@ -68,6 +68,34 @@ test("the proxy remembers a result and a task's output, and no error", async () 
   expect(await usable()).toEqual([true, false, false, true]);
 });
 
+test("the late result of a cancelled call is not remembered, not even for a call that takes its id", async () => {
+  // No rule sanitizes this tool's output, so only `remember` makes its response need a check.
+  const proxy = await openProxy({ tools: { get: policy.tools.get, use: read }, rules: [policy.rules[0]] });
+  onTestFinished(() => proxy.backend.close());
+  const session = openSession(proxy);
+  const get = (id) => session.client({ id: "x", method: "tools/call", params: { name: "get", arguments: { id } } });
+  const found = { id: "x", result: said(JSON.stringify({ code: SECRET })) };
+  async function isKnown(id) {
+    const { decision } = await proxy.backend.service.decide({ ...CALLER, tool: "use", arguments: { id } }, {});
+    return decision === "allow";
+  }
+
+  get(1);
+  await session.atServer();
+  session.client({ method: "notifications/cancelled", params: { requestId: "x" } });
+  expect((await session.atServer()).method).toBe("notifications/cancelled");
+  await get(2).dispatched;
+  await session.server(found);
+  expect([await isKnown(1), await isKnown(2)]).toEqual([false, false]);
+  expect((await session.atClient()).error.message).toContain("use a new id");
+
+  // Once the server has answered, the id is free.
+  get(3);
+  await session.atServer();
+  await session.server(found);
+  expect(await isKnown(3)).toBe(true);
+});
+
 test("the hook remembers a result, and a call that it handed to the user counts for `after`", async () => {
   const caller = (tenant, task_id) => ({ ...CALLER, tenant, task_id });
   const setUp = () => ({ backend: { url: service.url, tenant: "shop" }, approvalWaitSeconds: 0, caller });

@@ -1,5 +1,5 @@
 // Plain JavaScript, so that the benchmarks can run it too.
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 
 /**
@@ -16,4 +16,14 @@ export function findProgram(names, firstIn = []) {
   const name = choices.join(" or ");
   if (SHIELD_TEST_REQUIRE_ALL) throw new Error(`${name} is required, and is not on the PATH`);
   process.stderr.write(`SKIPPED: the tests that need ${name}, which is not on the PATH\n`);
+}
+
+/** A process that has ended, but that nobody has collected yet, is not running. */
+export function isRunning(pid) {
+  try {
+    process.kill(Number(pid), 0);
+    return !readFileSync(`/proc/${pid}/stat`, "utf8").includes(") Z ");
+  } catch ({ code }) {
+    return code === "ENOENT" && !existsSync("/proc");
+  }
 }

@@ -85,9 +85,10 @@ export class ClientRequest {
     this.answer(errorText(this.id, code, message, data));
   }
 
-  cancel(): void {
+  /** Stops the work on the request. The client gets `text`, or else no answer. */
+  cancel(text?: string): void {
     if (this.phase === "done") return;
-    this.answer();
+    this.answer(text);
     this.#onResponse?.reject(new Cancelled());
     this.onCancel();
   }

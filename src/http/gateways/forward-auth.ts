@@ -13,6 +13,7 @@ import { policyOf } from "../../sources/source.js";
 import { bearerOf } from "../access.js";
 import { hangUpTest, originOf, type Routes } from "../plugin.js";
 import { reportError, withErrorStatus } from "../problems.js";
+import { tokenRefusalLog } from "../refusals.js";
 import { isPreflight, MissingBodyError } from "./bodiless.js";
 import { forwardedBody } from "./forwarded-body.js";
 import { signInChallenge } from "./resource-metadata.js";
@@ -117,12 +118,23 @@ async function decideRound(
 
 export const forwardAuthRoutes: Routes = (app, service) => {
   const authenticate = createAuthenticator(service.auth, service.logger, service.settings.SHIELD_WILDCARD_ROLE_POLICY);
+  const logRefusal = tokenRefusalLog(app, service);
+
+  async function callerOf(request: ForwardedRequest): Promise<AuthenticatedCaller> {
+    const { tenant } = request.params;
+    try {
+      return await authenticate(tokenOf(request), tenant);
+    } catch (error) {
+      logRefusal(request, tenant, error);
+      throw error;
+    }
+  }
 
   async function handler(request: ForwardedRequest, reply: FastifyReply): Promise<FastifyReply> {
     const { tenant, server } = request.params;
     reply.header("cache-control", "no-store");
     if (isPreflight(request)) return reply.send();
-    const authenticated = await authenticate(tokenOf(request), tenant);
+    const authenticated = await callerOf(request);
     const body = await forwardedBody(request);
     request.body = body;
     // This throws for an unknown tenant, so that a wrong gateway setting shows as soon as a client connects.

@@ -9,6 +9,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { MAX_MESSAGE_BYTES } from "../../../src/enforce/proxy/messages.js";
 import { linesOf } from "../../../src/enforce/proxy/stdio/lines.js";
 import { runCli, spawnCli } from "../../support/cli.js";
+import { isRunning } from "../../support/programs.js";
 import { CLI, cleanEnv, startService, tempDir, until } from "../../support/service.js";
 import { ALLOW_ALL, policyFile, textOf } from "./support.js";
 
@@ -33,16 +34,6 @@ function startProxy() {
     return until(() => responses.get(id));
   }
   return { child, lines, exited, call };
-}
-
-/** A process that has ended, but that nobody has collected yet, is not running. */
-function isRunning(pid) {
-  try {
-    process.kill(Number(pid), 0);
-    return !readFileSync(`/proc/${pid}/stat`, "utf8").includes(") Z ");
-  } catch ({ code }) {
-    return code === "ENOENT" && !existsSync("/proc");
-  }
 }
 
 test("lines are whole however they arrive, and one that is too long gives only its id", async () => {
@@ -73,11 +64,11 @@ test("requests that are piped in are answered, and standard output carries nothi
   expect(stderr).toContain("not one clear MCP message");
 });
 
-test("a result of 9 MiB passes, one over the limit is an error, and the server's exit code is passed on", async () => {
-  const { child, call, exited } = startProxy();
+test("a result of 9 MiB passes, one over the limit is an error, and the server's exit ends its call and the proxy", async () => {
+  const { call, exited } = startProxy();
   expect(textOf((await call("large", { bytes: 9 * 1024 * 1024 })).result)).toHaveLength(9 * 1024 * 1024);
   expect((await call("large", { bytes: MAX_MESSAGE_BYTES })).error.message).toContain("limit of 16 MiB");
-  child.stdin.write(callLine(0, "exit", { code: 7 }));
+  expect((await call("exit", { code: 7 })).error.message).toContain("has exited; it may have carried out");
   expect((await exited)[0]).toBe(7);
 });
 

@@ -5,6 +5,7 @@ import { JSONRPCMessageSchema } from "@modelcontextprotocol/sdk/types.js";
 import { SignJWT, UnsecuredJWT } from "jose";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { MAX_BODY_BYTES } from "../../../src/base/strict-json.js";
+import { MAX_STRANGER_LINES } from "../../../src/http/refusals.js";
 import { replyChecker } from "../../support/openapi.js";
 import { EXAMPLES, startService, until } from "../../support/service.js";
 import { newKey, startProvider } from "./provider.js";
@@ -405,6 +406,27 @@ describe("identity", () => {
   test("an issuer's clock may be 30 s ahead", async () => {
     const ahead = Math.floor(Date.now() / 1000) + 30;
     expect((await askAs({ nbf: ahead, iat: ahead })).status).toBe(200);
+  });
+
+  test("a refused token is logged with its cause and never itself, up to a limit", async () => {
+    const own = await startService({ issuers: [provider.entry] });
+    const expired = await provider.sign({ exp: 1 });
+    const send = (bearer, tenant) =>
+      own.post(`/forward-auth/${tenant}/-`, query, { headers: { authorization: `Bearer ${bearer}` } });
+    await send(token, "acme");
+    await send(token, "clinic");
+    await send(expired, expired);
+    for (let count = 0; count < MAX_STRANGER_LINES; count++) await send(expired, "acme");
+    await own.stop();
+
+    const line = { route: "POST /forward-auth/:tenant/:server", address: "127.0.0.1", code: "unauthorized" };
+    expect(own.logs.filter(({ msg }) => msg === "token refused")).toMatchObject([
+      { ...line, code: "forbidden", tenant: "clinic" },
+      line,
+      ...Array(MAX_STRANGER_LINES - 2).fill({ ...line, tenant: "acme", cause: "The token has expired" }),
+    ]);
+    expect(own.logs.find(({ msg }) => msg === "more tokens refused").count).toBe(2);
+    for (const part of `${token}.${expired}`.split(".")) expect(JSON.stringify(own.logs)).not.toContain(part);
   });
 
   test("two tokens get 401", async () => {

@@ -6,11 +6,12 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { text as readText } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import Sqlite from "libsql";
 import { Webhook } from "standardwebhooks";
 import { spawnCli } from "../../support/cli.js";
 import { queryPostgres } from "../../support/postgres.js";
 import { keyEntry, spawnService, tempDir, until, writeDocument } from "../../support/service.js";
-import { count, KEYS, keepDoing, openClient } from "./load.js";
+import { count, KEYS, keepDoing, openClient, times } from "./load.js";
 
 const OUTAGE_MS = 4000;
 /** A killed replica holds its events for 15 s, and a failed delivery backs off. */
@@ -72,8 +73,8 @@ async function checkHistories(client, tasks) {
   return lost;
 }
 
-async function checkEvents(events, databaseUrl) {
-  const ids = (await queryPostgres(databaseUrl, "select id from approvals")).map(({ id }) => id);
+async function checkEvents(events, query) {
+  const ids = (await query("select id from approvals")).map(({ id }) => id);
   const due = ids.flatMap((id) => [`approval.opened ${id}`, `approval.settled ${id}`]);
   const deadline = Date.now() + DELIVERY_MS;
   while (new Set(events).size < due.length && Date.now() < deadline) await sleep(200);
@@ -107,10 +108,10 @@ async function checkAudit(env, tasks, logs) {
 }
 
 /**
- * Two replicas run tasks. In each round, one is killed, the database is shut down, it crashes, and it freezes while the
- * other replica is killed. A client that gets no answer, or a 503, asks the other replica.
+ * Replicas run tasks, and meet each of the `faults` in each round. A client that gets no answer, or a 503, asks the next
+ * replica. `query` runs SQL behind their backs.
  */
-export async function crashes(databaseUrl, postgres, rounds, connections) {
+async function crashes({ databaseUrl, replicaCount, faults, query }, rounds, connections) {
   const secret = `whsec_${randomBytes(32).toString("base64")}`;
   const receiver = await startReceiver(secret);
   const dir = tempDir();
@@ -130,13 +131,18 @@ export async function crashes(databaseUrl, postgres, rounds, connections) {
     service.child.stdout.destroy();
     return service.stop("SIGKILL");
   }
-  const replicas = await Promise.all([start(), start()]);
+  const replicas = await Promise.all(times(replicaCount, start));
+  async function restart(index, whileDown) {
+    await kill(replicas[index]);
+    whileDown?.();
+    replicas[index] = await start();
+  }
 
   const outcomes = {};
   let sent = 0;
   async function post(path, body, headers) {
     for (;;) {
-      const { status, outcome, text } = await replicas[sent++ % 2].client.ask("POST", path, body, headers);
+      const { status, outcome, text } = await replicas[sent++ % replicaCount].client.ask("POST", path, body, headers);
       count(outcomes, outcome);
       if (status && status !== 503 && typeof text === "string") return JSON.parse(text);
       await sleep(50);
@@ -152,26 +158,12 @@ export async function crashes(databaseUrl, postgres, rounds, connections) {
 
   try {
     for (let round = 0; round < rounds; round++) {
-      await progress();
-      await kill(replicas[0]);
-      replicas[0] = await start();
-      for (const crash of [false, true]) {
-        await progress();
-        await postgres.stop({ crash });
-        await sleep(OUTAGE_MS);
-        await postgres.start();
-      }
-      await progress();
-      postgres.freeze();
-      await sleep(OUTAGE_MS);
-      await kill(replicas[1]);
-      postgres.thaw();
-      replicas[1] = await start();
+      for (const fault of faults) await progress().then(() => fault(restart));
     }
     await progress();
     await stop();
     const histories = await checkHistories(replicas[0].client, tasks);
-    const events = await checkEvents(receiver.events, databaseUrl);
+    const events = await checkEvents(receiver.events, query);
     await Promise.all(replicas.map(({ service }) => service.stop()));
     const logs = started.flatMap((service) => service.logs);
     return {
@@ -186,6 +178,48 @@ export async function crashes(databaseUrl, postgres, rounds, connections) {
     await Promise.all(replicas.map(kill));
     receiver.close();
     for (const service of started) service.remove();
+    rmSync(dir, { recursive: true });
+  }
+}
+
+/** One of two replicas is killed, the database is shut down, it crashes, and it freezes while the other is killed. */
+export function postgresCrashes(databaseUrl, postgres, rounds, connections) {
+  const outage = (crash) => async () => {
+    await postgres.stop({ crash });
+    await sleep(OUTAGE_MS);
+    await postgres.start();
+  };
+  async function freeze(restart) {
+    postgres.freeze();
+    await sleep(OUTAGE_MS);
+    await restart(1, postgres.thaw);
+  }
+  const faults = [(restart) => restart(0), outage(false), outage(true), freeze];
+  const query = (text) => queryPostgres(databaseUrl, text);
+  return crashes({ databaseUrl, replicaCount: 2, faults, query }, rounds, connections);
+}
+
+/** The one service is killed, another process holds the file's lock, and the service is killed while it waits for that. */
+export async function sqliteCrashes(rounds, connections) {
+  const dir = tempDir();
+  const databaseUrl = join(dir, "shield.db");
+  // No connection of ours stays open, so that each restart has to recover the file's log by itself.
+  const connect = () => new Sqlite(databaseUrl, { timeout: 10_000 });
+  /** Holds the lock for a while, and returns the function that frees it. */
+  async function lock() {
+    const other = connect();
+    other.exec("begin immediate");
+    await sleep(OUTAGE_MS);
+    return () => {
+      other.exec("rollback");
+      other.close();
+    };
+  }
+  const faults = [(restart) => restart(0), async () => (await lock())(), async (restart) => restart(0, await lock())];
+  const query = (text) => connect().prepare(text).all();
+  try {
+    return await crashes({ databaseUrl, replicaCount: 1, faults, query }, rounds, connections);
+  } finally {
     rmSync(dir, { recursive: true });
   }
 }

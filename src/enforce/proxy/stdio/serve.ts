@@ -5,7 +5,7 @@ import { drained } from "../../../base/files.js";
 import { Dispatcher } from "../dispatcher.js";
 import { announceChanges } from "../housekeeping.js";
 import { ERROR_CODES, errorText, type Message, malformedText, readClientMessage, TOO_LARGE } from "../messages.js";
-import type { Channel } from "../request.js";
+import type { Channel, ClientRequest } from "../request.js";
 import { type McpProxy, Session } from "../session.js";
 import { type Child, KILL_AFTER_MS, startChild } from "./child.js";
 import { linesOf, writeLine } from "./lines.js";
@@ -70,6 +70,12 @@ async function endServer({ dispatcher: { session }, child }: Pipes): Promise<voi
   clearTimeout(timer);
 }
 
+/** Tells the client that the server has exited, and whether the request had reached it. */
+function failOnExit(request: ClientRequest): void {
+  const fate = request.phase === "held" ? "this request was not sent to it" : "it may have carried out this request";
+  request.cancel(errorText(request.id, ERROR_CODES.internal, `The MCP server has exited; ${fate}`));
+}
+
 /** Runs until the server exits, and gives its exit code. */
 export async function serveStdio(proxy: McpProxy, caller: Channel["caller"], command: string[]): Promise<number> {
   const { stdin: input, stdout: output } = process;
@@ -96,6 +102,7 @@ export async function serveStdio(proxy: McpProxy, caller: Channel["caller"], com
     .then(() => (isRead = true));
 
   const code = await child.exited;
+  for (const request of session.openRequests) if (request.phase === "held") failOnExit(request);
   session.cancelWaiting();
   input.destroy();
   // The server's last messages are passed on, unless a process that left its group holds the pipe open with none.
@@ -104,6 +111,7 @@ export async function serveStdio(proxy: McpProxy, caller: Channel["caller"], com
   do await Promise.race([reading, sleep(2 * KILL_AFTER_MS, undefined, { ref: false })]);
   while (!isRead && isBusy());
   child.stdout.destroy();
+  for (const request of session.openRequests) failOnExit(request);
   for (const signal of SIGNALS) process.off(signal, stop);
   return code;
 }
