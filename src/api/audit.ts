@@ -85,7 +85,7 @@ export const VerdictRecord = z
   .meta({ id: "VerdictRecord" });
 export type VerdictRecord = z.infer<typeof VerdictRecord>;
 
-export const PolicyChangeRecord = z
+const PolicyChangeRecord = z
   .object({
     kind: z.literal("policy_change"),
     ...stamp,
@@ -95,7 +95,6 @@ export const PolicyChangeRecord = z
     author: z.string().describe("A key's name, or `file`"),
   })
   .meta({ id: "PolicyChangeRecord" });
-export type PolicyChangeRecord = z.infer<typeof PolicyChangeRecord>;
 
 export const AuditRecord = z
   .discriminatedUnion("kind", [DecisionRecord, VerificationRecord, VerdictRecord, PolicyChangeRecord])

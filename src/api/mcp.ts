@@ -92,7 +92,7 @@ export function policyNameOf(server: string | undefined, name: string): string {
 }
 
 /** The policy's name for the tool that a call names. It throws for a name that no policy could tell from another. */
-export function toolName(server: string | undefined, name: string): string {
+function toolName(server: string | undefined, name: string): string {
   if (name.includes("/")) throw invalidField("params.name", "a name with `/` could pass for another server's tool");
   return withinNameLimit(policyNameOf(server, name));
 }

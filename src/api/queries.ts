@@ -8,7 +8,7 @@ import { MAX_NAME_LENGTH, Name } from "./requests.js";
 // The parameters that routes take in their URLs.
 
 export const DEFAULT_PAGE_ITEMS = 100;
-const MAX_PAGE_ITEMS = 1000;
+export const MAX_PAGE_ITEMS = 1000;
 const MAX_WAIT_SECONDS = 30;
 
 /** Makes a parameter optional, and treats one with nothing after its `=` as absent. */

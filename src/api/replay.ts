@@ -47,12 +47,11 @@ export const RecordedDecide = z.object({
 });
 export type RecordedDecide = z.infer<typeof RecordedDecide>;
 
-export const RecordedRemember = z.object({
+const RecordedRemember = z.object({
   kind: z.literal("remember"),
   ...stamp,
   request: CallAsSent.extend({ result: z.unknown() }),
 });
-export type RecordedRemember = z.infer<typeof RecordedRemember>;
 
 const DroppedRequests = z.object({
   kind: z.literal("dropped"),

@@ -95,7 +95,7 @@ export const Issuer = section({
 export type Issuer = z.output<typeof Issuer>;
 
 // Two entries may share a name: that is how a key is rotated and stays the same approver.
-export const AuthDocument = section({
+const AuthDocument = section({
   keys: z.array(KeyEntry).optional(),
   issuers: z.array(Issuer).optional(),
   webhooks: z.array(Webhook).optional(),
@@ -114,7 +114,7 @@ export const AuthDocument = section({
     ids.add(id);
   }
 });
-export type AuthDocument = z.output<typeof AuthDocument>;
+type AuthDocument = z.output<typeof AuthDocument>;
 
 export interface AuthFile {
   /** The key may have expired. */

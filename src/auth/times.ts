@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-// Reads the times and durations that people type for a key's expiry.
+// Reads the times and durations that people type for a key's expiry or a replay's start.
 
 const TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d+)?)? ?(?:Z|UTC|([+-]\d\d):?(\d\d))?)?$/i;
 const IsoTime = z.iso.datetime({ offset: true });
@@ -32,7 +32,7 @@ export function parseDuration(text: string): number | undefined {
     total += Number(count) * (UNITS.find(([names]) => names.test(unit))?.[1] ?? Number.NaN);
     return "";
   });
-  return rest.trim() === "" && total > 0 ? total : undefined;
+  return text.trim() !== "" && rest.trim() === "" && !Number.isNaN(total) ? total : undefined;
 }
 
 /** A time as ISO 8601 text in UTC, rounded down to a whole second. */

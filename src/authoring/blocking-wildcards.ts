@@ -1,6 +1,6 @@
 // Finds the blocking `*` role entries that an edit adds, and counts whom they stop, for the author to confirm.
 import type { BlockingWildcard } from "../api/policies.js";
-import { nearestName, quote, quoteSome } from "../base/text.js";
+import { nearestName, plural, quote, quoteSome } from "../base/text.js";
 import type { Entry } from "../engine/model.js";
 import { WILDCARD } from "../engine/roles.js";
 import type { CompiledPolicy } from "../policy/compile.js";
@@ -18,10 +18,6 @@ function blockingWildcardIn(
   const layer = policy.layersFor(name).find((one) => one.name === name);
   const entry = layer?.byRole.get(WILDCARD);
   return layer && entry?.rank === "block" ? { layer, entry } : undefined;
-}
-
-function plural(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 function namedRolesText(roles: readonly string[]): string {

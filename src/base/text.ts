@@ -34,6 +34,10 @@ export function quoteSome(names: readonly string[], limit = MAX_QUOTED_NAMES): s
   return names.length > limit ? `${listed} and ${names.length - limit} more` : listed;
 }
 
+export function plural(count: number, noun: string, nouns = `${noun}s`): string {
+  return `${count} ${count === 1 ? noun : nouns}`;
+}
+
 /** Normalizes text for comparing, so that letter case, outer spaces and Unicode normal form do not matter. */
 export function fold(text: string): string {
   if (VISIBLE_ASCII.test(text)) return text.toLowerCase();

@@ -4,7 +4,7 @@ import type { Command } from "commander";
 import { z } from "zod";
 import { ShieldError } from "../base/errors.js";
 import { fileErrorText } from "../base/files.js";
-import { printable, printableJson, quote } from "../base/text.js";
+import { plural, printable, printableJson, quote } from "../base/text.js";
 import { exportAudit } from "../service/audit/export.js";
 import { HEAD_MESSAGE, HeadCollector } from "../service/audit/heads.js";
 import { existingDatabaseUrl, unusableDatabase } from "../service/settings.js";
@@ -12,7 +12,7 @@ import { type Findings, type Report, secondText } from "../store/audit-verify/fi
 import { type LoggedHeads, verifyAudit } from "../store/audit-verify/verify.js";
 import { openReadOnly, type ReadOnlyDatabase } from "../store/read-only.js";
 import { badInput } from "./input.js";
-import { EXIT_FAILED_CHECK, plural, print } from "./output.js";
+import { EXIT_FAILED_CHECK, print } from "./output.js";
 
 interface VerifyFlags {
   heads?: string[];

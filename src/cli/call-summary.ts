@@ -1,6 +1,7 @@
 import type { Approval } from "../api/approvals.js";
 import type { DecisionRecord } from "../api/audit.js";
-import { plural, print, printJson, table } from "./output.js";
+import { plural } from "../base/text.js";
+import { print, printJson, table } from "./output.js";
 
 type CallRecord = Approval | DecisionRecord;
 type Line = [label: string, value: string | null | undefined];

@@ -2,11 +2,9 @@
 import { userInfo } from "node:os";
 import { type Command, InvalidArgumentError } from "commander";
 import { ShieldError } from "../base/errors.js";
+import { DEFAULT_APPROVAL_WAIT_SECONDS } from "../client/guard/guard.js";
 import type { Caller, WithRoles } from "../client/requests.js";
 import type { BackendOptions } from "../enforce/backend.js";
-
-/** MCP clients commonly give up after 60 s. */
-export const DEFAULT_APPROVAL_WAIT_SECONDS = 50;
 
 export interface EnforceOptions {
   policy?: string;
@@ -20,7 +18,7 @@ export interface EnforceOptions {
   approvalWait: number;
 }
 
-function wrongUsage(message: string): ShieldError {
+export function wrongUsage(message: string): ShieldError {
   return new ShieldError("invalid_setting", message);
 }
 

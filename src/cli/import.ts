@@ -7,12 +7,12 @@ import { draftTools, type McpDraft } from "../authoring/import/mcp.js";
 import { mergeTools } from "../authoring/import/merge.js";
 import { type BlockWhen, convertShield } from "../authoring/import/shield.js";
 import { faultText } from "../base/errors.js";
-import { printable, quote } from "../base/text.js";
+import { plural, printable, quote } from "../base/text.js";
 import { MAX_DOCUMENT_BYTES } from "../base/yaml/document.js";
 import { editFile } from "./edit-file.js";
 import { catalogOf, type SourceOptions, withSource } from "./import-source.js";
 import { badInput, loadPolicies, readInput } from "./input.js";
-import { type Cell, EXIT_FAILED_CHECK, faultLine, paint, plural, print, printJson, table } from "./output.js";
+import { type Cell, EXIT_FAILED_CHECK, faultLine, paint, print, printJson, table } from "./output.js";
 
 const CHANGE_STYLES = { added: "green", removed: "red", changed: "yellow" } as const;
 

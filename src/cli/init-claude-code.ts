@@ -2,8 +2,8 @@
 import { join, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { packageFile } from "../base/package.js";
+import { DEFAULT_APPROVAL_WAIT_SECONDS } from "../client/guard/guard.js";
 import { DEADLINE_SECONDS } from "../enforce/hook/hook.js";
-import { DEFAULT_APPROVAL_WAIT_SECONDS } from "./enforce-options.js";
 
 /** The agent must never give up before the hook does. The hook has one deadline before an approval's wait, and one after. */
 const TIMEOUT_SECONDS = 2 * DEADLINE_SECONDS + DEFAULT_APPROVAL_WAIT_SECONDS + 10;

@@ -33,7 +33,7 @@ function fileOf({ file }: FileOptions): string {
 function parseExpiry(text: string): string {
   const duration = parseDuration(text);
   // An expiry is kept in whole seconds. Rounding up lets the key last for all of the duration.
-  const time = duration === undefined ? parseTime(text) : Math.ceil((Date.now() + duration) / 1000) * 1000;
+  const time = duration ? Math.ceil((Date.now() + duration) / 1000) * 1000 : parseTime(text);
   if (time === undefined) {
     throw new InvalidArgumentError(
       "Expected a duration such as 90d or 12h, a date such as 2030-06-01, or a time such as 2030-06-01T17:00:00Z.",

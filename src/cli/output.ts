@@ -29,10 +29,6 @@ export function faultLine(level: "error" | "warning", fault: Fault, stream?: Nod
   return `${paint(level === "error" ? "red" : "yellow", level, stream)}: ${printable(faultText(fault))}`;
 }
 
-export function plural(count: number, noun: string, nouns = `${noun}s`): string {
-  return `${count} ${count === 1 ? noun : nouns}`;
-}
-
 export type Cell = string | { text: string; style: Style };
 
 /** Rows as lines with aligned columns. Each cell is made printable. */

@@ -1,12 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { type Command, InvalidArgumentError } from "commander";
-import { ShieldError } from "../base/errors.js";
 import { isLoopback } from "../base/text.js";
 import { ServiceError } from "../client/errors.js";
 import type { McpProxy } from "../enforce/proxy/session.js";
 import { readSettings, type Settings } from "../service/settings.js";
-import { backendOptionsOf, callerOf, type EnforceOptions, withEnforceOptions } from "./enforce-options.js";
+import { backendOptionsOf, callerOf, type EnforceOptions, withEnforceOptions, wrongUsage } from "./enforce-options.js";
 import { type ServerOptions, upstreamToken, withServerOptions, wordsAfterDashes } from "./server-options.js";
 
 const USAGE = "[options] (-- COMMAND… | --listen HOST:PORT --upstream URL)";
@@ -22,10 +21,6 @@ interface Address {
 
 interface Options extends EnforceOptions, ServerOptions {
   listen?: Address;
-}
-
-function wrongUsage(message: string): ShieldError {
-  return new ShieldError("invalid_setting", message);
 }
 
 function readAddress(text: string): Address {

@@ -1,9 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { MAX_PAGE_ITEMS } from "../api/queries.js";
 import { messageOf } from "../base/errors.js";
 import { quote } from "../base/text.js";
 import type { ShieldClient } from "../client/client.js";
 import { ServiceError } from "../client/errors.js";
 import type { ApprovalQuery, DecisionQuery } from "../client/requests.js";
+import { clientFor } from "../enforce/remote.js";
 import { badInput } from "./input.js";
 import { type Cell, print, printJson, table } from "./output.js";
 
@@ -11,7 +13,6 @@ import { type Cell, print, printJson, table } from "./output.js";
 
 const TIMEOUT_MS = 35_000;
 const DEFAULT_LIMIT = 50;
-const PAGE_ITEMS = 1000;
 const LIST_METHODS = { approvals: "listApprovals", decisions: "listDecisions" } as const;
 
 export interface ListOptions {
@@ -28,21 +29,11 @@ export function withServiceUrl(command: Command): Command {
     .addHelpText("after", "\nIf the service needs a key, put it in SHIELD_KEY.");
 }
 
-async function clientFor(url: string, key: string | undefined): Promise<ShieldClient> {
-  if (key && !/^[!-~]+$/.test(key)) throw badInput("`SHIELD_KEY` holds a character that no key has");
-  // Loaded on demand, so that the other commands start without undici.
-  const { ShieldClient } = await import("../client/client.js");
-  try {
-    return new ShieldClient({ url: url.replace(/\?.*/, ""), key, timeoutMs: TIMEOUT_MS });
-  } catch {
-    throw badInput("The service's URL must start with http:// or https:// and hold no user name or password");
-  }
-}
-
 /** Makes a request with the client. It throws a `ServiceError` only if the service itself refused the request. */
 export async function askService<Reply>(url: string, ask: (client: ShieldClient) => Promise<Reply>): Promise<Reply> {
   const key = process.env.SHIELD_KEY?.trim();
-  return ask(await clientFor(url, key)).catch((error: unknown) => {
+  const client = clientFor({ url: url.replace(/\?.*/, ""), key, timeoutMs: TIMEOUT_MS });
+  return ask(client).catch((error: unknown) => {
     if (!(error instanceof ServiceError)) throw error;
     const { code, status, cause } = error;
     const origin = quote(new URL(url).origin);
@@ -76,7 +67,7 @@ export async function printList<Item>(
   const items: Item[] = [];
   let cursor: string | null | undefined;
   do {
-    const query = { ...filters, limit: Math.min(limit - items.length, PAGE_ITEMS), cursor };
+    const query = { ...filters, limit: Math.min(limit - items.length, MAX_PAGE_ITEMS), cursor };
     const page = (await askService<unknown>(url, (client) => client[LIST_METHODS[name]](query))) as ListPage;
     items.push(...page[name]);
     cursor = page.next_cursor;

@@ -2,10 +2,11 @@ import { statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { Command } from "commander";
 import { isTestFile } from "../base/files.js";
+import { plural } from "../base/text.js";
 import { type PolicyCheck, sharedTenantFault } from "../policy/check.js";
 import { policyVersion } from "../policy/compile.js";
 import { badInput, checkPolicies } from "./input.js";
-import { EXIT_FAILED_CHECK, faultLine, plural, print, printJson } from "./output.js";
+import { EXIT_FAILED_CHECK, faultLine, print, printJson } from "./output.js";
 
 /**
  * A shell expands `policies/*` to single files, tests included, so this skips tests and regroups the rest by folder.

@@ -20,7 +20,7 @@ export interface Request {
   timeoutMs?: number;
 }
 
-export class ApiError extends Error {
+class ApiError extends Error {
   readonly code: Problem["code"] | undefined;
   readonly status: number | undefined;
   readonly faults: Fault[];

@@ -3,7 +3,7 @@ import type { IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import { ShieldError } from "../base/errors.js";
 import { ShieldClient } from "../client/client.js";
-import type { Exchange } from "../client/transport.js";
+import type { ClientOptions, Exchange } from "../client/transport.js";
 import type { Connection } from "./connection.js";
 
 /** Uses Node's own client, since undici takes longer to load than Node takes to start. */
@@ -19,11 +19,12 @@ const exchange: Exchange = async (url, { method, headers, body, signal }) => {
   return { status: reply.statusCode ?? 0, headers: reply.headers, text: await text(reply) };
 };
 
-function clientFor(url: string, key: string | undefined): ShieldClient {
-  if (key && /[^!-~]/.test(key))
+/** Makes a client from what was typed for a command, and throws if the URL or `SHIELD_KEY` cannot be right. */
+export function clientFor(options: ClientOptions): ShieldClient {
+  if (/[^!-~]/.test(options.key ?? ""))
     throw new ShieldError("invalid_setting", "`SHIELD_KEY` holds a character that no key has");
   try {
-    return new ShieldClient({ url, key, exchange });
+    return new ShieldClient(options);
   } catch {
     const message = "The service's URL must start with http:// or https://, and hold no user name, password or query";
     throw new ShieldError("invalid_setting", message);
@@ -43,6 +44,6 @@ export async function openRemote(
   key: string | undefined,
   tenant: string | undefined,
 ): Promise<Connection> {
-  const service = clientFor(url, key);
+  const service = clientFor({ url, key, exchange });
   return { service, tenant: tenant ?? (await tenantOf(service)), close: async () => {} };
 }

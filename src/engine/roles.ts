@@ -6,7 +6,7 @@ import type { Reason, RoleEntry, RoleFields } from "./ruling.js";
 import { joinedRole } from "./spellings.js";
 
 export const WILDCARD = "*";
-export const MAX_ROLE_LENGTH = 128;
+const MAX_ROLE_LENGTH = 128;
 
 export interface ResolvedLayer {
   layer: Layer;

@@ -21,7 +21,7 @@ import { signToken, type TokenCheck, verifyToken } from "./tokens/tokens.js";
 import type { Workers } from "./workers/pool.js";
 
 /** How often the signing key is renewed, expired state is swept, and the audit's heads are logged. */
-export const UPKEEP_MS = 60_000;
+const UPKEEP_MS = 60_000;
 /** How often a replica looks for revoked signing keys. */
 const KEY_REFRESH_MS = 1000;
 const DAY_MS = 86_400_000;

@@ -11,7 +11,7 @@ export type OpenApproval = Pick<
 >;
 
 /** The statuses that expire. The sweep updates rows only now and then, so readers must also check `expires_at`. */
-export const EXPIRING: Status[] = ["pending", "approved"];
+const EXPIRING: Status[] = ["pending", "approved"];
 
 export function statusAt({ status, expires_at }: Pick<ApprovalRow, "status" | "expires_at">, now: number): Status {
   return expires_at <= now && EXPIRING.includes(status) ? "expired" : status;

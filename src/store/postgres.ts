@@ -2,7 +2,7 @@ import pg from "pg";
 import { adviceOn, driverUrls } from "./postgres-url.js";
 import { type Backend, DatabaseFailure, type Query, type UnitOfWork } from "./session.js";
 
-export const MAX_CONNECTIONS = 10;
+const MAX_CONNECTIONS = 10;
 const CONNECT_TIMEOUT_MS = 3000;
 
 /** Sets timeouts on the server too, so that a replica that gave up or froze does not keep its locks. */

@@ -233,6 +233,6 @@ test("--since takes durations and times as people type them", () => {
   for (const text of ["24h", " 1D ", "1 day ago", "23h60m", "1440 minutes", "2026-03-09", "2026-03-09 01:00+01:00"]) {
     expect(now - parseSince(text, now), text).toBe(86_400_000);
   }
-  for (const text of ["", "-1h", "1mo", "2026-02-30", "2027-01-01"])
+  for (const text of ["", "-1h", "1 moon", "2026-02-30", "2027-01-01"])
     expect(() => parseSince(text, now), text).toThrow();
 });

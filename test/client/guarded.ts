@@ -8,7 +8,7 @@ const prose = (rules) => ({ role_policies: [{ role: "*", action: "allow", ...rul
 const remove = { effect: "delete", reversible: true, count: { items: ["ids"] } };
 const page = { effect: "read", count: { limit: "limit" } };
 
-export const POLICY = {
+const POLICY = {
   data_policies: {
     profile: {
       sanitization_rules: [

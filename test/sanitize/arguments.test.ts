@@ -1,5 +1,6 @@
 import { expect, it } from "vitest";
 import { decide } from "../../src/engine/decide.js";
+import { callOf } from "../support/policies.js";
 import { EMAIL, PIN, policyOf, TAX_ID } from "./support.js";
 
 const policy = policyOf({
@@ -21,17 +22,7 @@ const policy = policyOf({
 });
 
 function rulingOn(args, { tool = "post", role = "user" } = {}) {
-  const call = {
-    tenant: "test",
-    subject: "u",
-    roles: [role],
-    actor: "",
-    task_id: "",
-    task_type: "",
-    tool,
-    arguments: args,
-  };
-  return decide(policy, call, true).ruling;
+  return decide(policy, callOf({ tenant: "test", role, tool, arguments: args }), true).ruling;
 }
 
 it.each([

@@ -5,7 +5,7 @@ import type { Ruling } from "../../engine/ruling.js";
 
 const MAX_EXAMPLES = 3;
 /** Callers choose tools' names, so past this many groups, new names share a group. */
-export const MAX_GROUPS = 10_000;
+const MAX_GROUPS = 10_000;
 const OTHER_TOOLS = "(other tools)";
 
 const MESSAGES: Record<NotJudged["cause"], string> = {

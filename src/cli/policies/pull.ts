@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { diffPolicies } from "../../authoring/diff/diff.js";
 import { fileErrorText, isTestFile, policyFilesIn, stemOf } from "../../base/files.js";
 import { isJsonText, isObject, sha256 } from "../../base/json.js";
-import { printable, quote } from "../../base/text.js";
+import { plural, printable, quote } from "../../base/text.js";
 import { parseDocumentFile } from "../../base/yaml/document.js";
 import type { ShieldClient } from "../../client/client.js";
 import { checkPolicy } from "../../policy/check.js";
@@ -13,7 +13,7 @@ import { type CompiledPolicy, compilePolicy } from "../../policy/compile.js";
 import { wildcardsEnabled } from "../../service/settings.js";
 import { diffLines } from "../diff.js";
 import { badInput } from "../input.js";
-import { EXIT_FAILED_CHECK, faultLine, plural, print } from "../output.js";
+import { EXIT_FAILED_CHECK, faultLine, print } from "../output.js";
 import { askService } from "../service-client.js";
 import { type CopyOptions, isSameText, ONLY_COMMENTS, readText } from "./files.js";
 

@@ -2,12 +2,12 @@
 import type { SavedPolicy } from "../../api/policies.js";
 import { ShieldError } from "../../base/errors.js";
 import { isJsonText } from "../../base/json.js";
-import { printable, quote, quoteSome } from "../../base/text.js";
+import { plural, printable, quote, quoteSome } from "../../base/text.js";
 import type { ShieldClient } from "../../client/client.js";
 import { ServiceError } from "../../client/errors.js";
 import { diffLines } from "../diff.js";
 import { badInput, checkPolicies } from "../input.js";
-import { EXIT_FAILED_CHECK, faultLine, plural, print } from "../output.js";
+import { EXIT_FAILED_CHECK, faultLine, print } from "../output.js";
 import { askService } from "../service-client.js";
 import { type CopyOptions, isSameText, ONLY_COMMENTS, readText } from "./files.js";
 

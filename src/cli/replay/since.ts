@@ -1,24 +1,11 @@
 import { InvalidArgumentError } from "commander";
+import { parseDuration } from "../../auth/times.js";
 
-const UNITS: [name: RegExp, seconds: number][] = [
-  [/^(?:s|secs?|seconds?)$/, 1],
-  [/^(?:m|mins?|minutes?)$/, 60],
-  [/^(?:h|hrs?|hours?)$/, 3600],
-  [/^(?:d|days?)$/, 86_400],
-  [/^(?:w|weeks?)$/, 604_800],
-];
-const AMOUNT = /(\d+(?:\.\d+)?) *([a-z]+) */g;
 const DATE = /^(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[+-]\d\d:?\d\d)?)?$/;
 
 /** The milliseconds in a text such as `24h`, `1h30m` or `2 days ago`. It is NaN for any other text. */
 function durationOf(text: string): number {
-  const amounts = text.toLowerCase().replace(/ +ago$/, "");
-  if (amounts === "" || amounts.replace(AMOUNT, "") !== "") return Number.NaN;
-  let seconds = 0;
-  for (const [, count, unit = ""] of amounts.matchAll(AMOUNT)) {
-    seconds += Number(count) * (UNITS.find(([name]) => name.test(unit))?.[1] ?? Number.NaN);
-  }
-  return Math.round(seconds * 1000);
+  return Math.round(parseDuration(text.replace(/ +ago$/i, "")) ?? Number.NaN);
 }
 
 /** `Date.parse` would read 30 February as a day in March. */

@@ -1,5 +1,6 @@
 // Feeds a replay from a running service or from a file. Neither holds more than two pages or one line at a time.
 import { createReadStream } from "node:fs";
+import { MAX_PAGE_ITEMS } from "../../api/queries.js";
 import type { RecordedRequestList } from "../../api/replay.js";
 import type { FileReplay } from "../../authoring/replay/file.js";
 import type { Replay } from "../../authoring/replay/replay.js";
@@ -13,7 +14,6 @@ import { badInput } from "../input.js";
 import { faultLine } from "../output.js";
 import { askService } from "../service-client.js";
 
-const PAGE_ITEMS = 1000;
 const MAX_EXPLAINED_LINES = 10;
 const PROGRESS_MS = 200;
 const CLEAR_LINE = "\r\x1b[K";
@@ -35,7 +35,7 @@ export async function withProgress(tally: Tally, work: () => Promise<void>): Pro
 
 export function feedFromService(replay: Replay, url: string, tenant: string, since: number): Promise<void> {
   return askService(url, async (client) => {
-    const query = { tenant, since: new Date(since), limit: PAGE_ITEMS };
+    const query = { tenant, since: new Date(since), limit: MAX_PAGE_ITEMS };
     let next: Promise<RecordedRequestList> | undefined = client.listRecordedRequests(query);
     while (next) {
       const { requests, next_cursor: cursor }: RecordedRequestList = await next;

@@ -2,9 +2,9 @@ import type { Coverage } from "../../authoring/tests/coverage.js";
 import { failureOf, type StepResult, type TestResult } from "../../authoring/tests/run.js";
 import { groupBy } from "../../base/collections.js";
 import type { Json } from "../../base/json.js";
-import { printable, quote } from "../../base/text.js";
+import { plural, printable, quote } from "../../base/text.js";
 import { entryPlace } from "../../engine/roles.js";
-import { paint, plural, table } from "../output.js";
+import { paint, table } from "../output.js";
 
 const MAX_SHOWN_LENGTH = 2000;
 

@@ -11,7 +11,8 @@ import { isHandedToUser } from "./obligations.js";
 import type { DecisionService, GuardOptions, Handler, Permit } from "./options.js";
 
 const DEFAULT_JUDGE_TIMEOUT_MS = 30_000;
-const DEFAULT_APPROVAL_WAIT_SECONDS = 50;
+/** MCP clients commonly give up after 60 s. */
+export const DEFAULT_APPROVAL_WAIT_SECONDS = 50;
 
 const OPTION_NAMES = Object.keys({
   tool: true,

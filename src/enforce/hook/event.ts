@@ -3,7 +3,7 @@ import { ShieldError } from "../../base/errors.js";
 import { isRecord } from "../../client/json.js";
 
 /** Far more than the service accepts, so that an oversized result can still be withheld in its own shape. */
-export const MAX_EVENT_BYTES = 64 * 1024 * 1024;
+const MAX_EVENT_BYTES = 64 * 1024 * 1024;
 
 const MCP_PREFIX = "mcp__";
 

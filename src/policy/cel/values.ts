@@ -21,7 +21,7 @@ export function timestampAt(ms: number): CelInput {
 }
 
 /** Keys are text, as in JSON, so `7`, `7.0` and `'7'` are one key. */
-export function keyText(key: unknown): string {
+function keyText(key: unknown): string {
   if (typeof key === "string") return key;
   return String(cel().isCelUint(key) ? key.value : key);
 }

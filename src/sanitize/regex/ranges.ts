@@ -9,7 +9,7 @@ export const LAST_CODE_POINT = 0x10ffff;
 const known = new Map<string, Range[]>();
 
 /** Sorts the ranges, and merges those that overlap or touch. */
-export function union(ranges: readonly Range[]): Range[] {
+function union(ranges: readonly Range[]): Range[] {
   const joined: Range[] = [];
   for (const [from, to] of ranges.toSorted(([a], [b]) => a - b)) {
     const last = joined.at(-1);

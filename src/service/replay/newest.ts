@@ -3,7 +3,7 @@ import type { ReplayReport } from "../../api/replay.js";
 import type { RequestRange } from "../../store/recorded-requests.js";
 import type { Service } from "../service.js";
 
-export const MAX_REPLAYED = 10_000;
+const MAX_REPLAYED = 10_000;
 const MAX_REPLAYED_BYTES = 8 * 1024 * 1024;
 
 /** Throws `invalid_policy` if the draft has errors. */

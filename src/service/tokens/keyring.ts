@@ -11,7 +11,7 @@ import { isRevoked, keptPrivateKey, publicKeys, publishKey } from "../../store/t
 import { invalidSetting } from "../settings.js";
 
 /** A public key is kept this long after a replica last held its private key, or until its last token expires. */
-export const RETIRED_KEY_MS = 24 * 3_600_000;
+const RETIRED_KEY_MS = 24 * 3_600_000;
 /** The key set is open to anyone, so it is read from the database no more often than this. */
 const KEY_SET_MS = 1000;
 /** A request waits this long for that read, and then gets the keys that are already known. */

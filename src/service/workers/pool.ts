@@ -8,7 +8,7 @@ import type { JobReply, JobRequest } from "./thread.js";
 
 export const MAX_WAIT_MS = 3000;
 /** Enough to check the largest policy file. A job that needs more ends its thread, and fails alone. */
-export const MAX_WORKER_HEAP_MIB = 1024;
+const MAX_WORKER_HEAP_MIB = 1024;
 /** A thread caches this many policy versions, with this much JSON in all. It drops the least recently used first. */
 export const MAX_CACHED_POLICIES = 1024;
 const MAX_CACHED_CHARACTERS = 16 * 1024 * 1024;

@@ -1,5 +1,5 @@
 /** Only this many faults, and this many gaps, are kept. The rest are counted. */
-export const MAX_LISTED = 20;
+const MAX_LISTED = 20;
 
 export interface Finding {
   /** A record's id, or the lowest id of a time. Findings are listed in its order. */

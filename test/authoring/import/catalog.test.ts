@@ -3,7 +3,8 @@ import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { MAX_TOOL_NAME_LENGTH, readCatalog } from "../../../src/authoring/import/catalog.js";
 import { fieldsOf } from "../../../src/authoring/import/fields.js";
-import { bytes, draft, drafted, flag, load, object, ruling, text, tool } from "./support.js";
+import { compiled } from "../../support/policies.js";
+import { bytes, draft, drafted, flag, object, ruling, text, tool } from "./support.js";
 
 const tools = [tool("get_note", { id: text }), tool("delete_note")];
 const reply = (result) => JSON.stringify({ jsonrpc: "2.0", id: 2, result });
@@ -99,7 +100,7 @@ describe("untrusted text", () => {
     "g".repeat(MAX_TOOL_NAME_LENGTH + 1),
   ])("a tool named %j is left out", (name) => {
     const { text: yaml, left_out } = draft([tool(name, {}, [], { annotations: { readOnlyHint: true } }), tools[1]]);
-    const policy = load(yaml);
+    const policy = compiled(yaml);
     expect(Object.keys(policy.document.tools)).toEqual(["delete_note"]);
     expect(ruling(policy, "anything").reason.code).toBe("unknown_tool");
     expect(left_out).toHaveLength(1);

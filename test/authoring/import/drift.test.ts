@@ -1,11 +1,12 @@
 import { expect, test } from "vitest";
 import { readCatalog } from "../../../src/authoring/import/catalog.js";
 import { findDrift } from "../../../src/authoring/import/drift.js";
-import { bytes, draft, flag, load, number, text, tool } from "./support.js";
+import { compiled } from "../../support/policies.js";
+import { bytes, draft, flag, number, text, tool } from "./support.js";
 
 const properties = { id: text, action: { enum: ["get", "add"] } };
 const notes = tool("notes", properties, ["id", "action"]);
-const drift = (tools, policy, server?) => findDrift(readCatalog(bytes(tools), server), load(policy).document);
+const drift = (tools, policy, server?) => findDrift(readCatalog(bytes(tools), server), compiled(policy).document);
 
 test("order, prose and a reviewer's facts are no drift", () => {
   const same = tool("notes", { action: { enum: ["add", "get"] }, id: { ...text, description: "x" } }, ["action", "id"]);

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { draft, drafted, flag, list, load, object, ruling, text, tool } from "./support.js";
+import { compiled } from "../../support/policies.js";
+import { draft, drafted, flag, list, object, ruling, text, tool } from "./support.js";
 
 const texts = { type: "array", items: text };
 const said = (description) => ({ ...text, description });
@@ -29,7 +30,7 @@ describe("resource", () => {
     ["read_file", "", "medium"],
   ])("%s, above a sensitive folder: %j, %s", (name, description, sensitivity) => {
     const { text: yaml } = draft([tool(name, { path: text }, ["path"], { description })]);
-    const policy = load(`${yaml}resources: [{ match: /srv/keys/**, sensitivity: high }]\n`);
+    const policy = compiled(`${yaml}resources: [{ match: /srv/keys/**, sensitivity: high }]\n`);
     expect(ruling(policy, name, { path: "/srv" }).action.sensitivity).toBe(sensitivity);
   });
 });
@@ -72,6 +73,6 @@ test.each([
   ["search_files", "Finds lines that match.", { path: text }, "deny"],
   ["list_files", "", { owner: text }, "deny"],
 ])("only a listing of file names passes with no limit: %s, %j", (name, description, properties, decision) => {
-  const policy = load(draft([tool(name, properties, [], { description })]).text);
+  const policy = compiled(draft([tool(name, properties, [], { description })]).text);
   expect(ruling(policy, name, { path: "/a" }).decision).toBe(decision);
 });

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { convertShield } from "../../../src/authoring/import/shield.js";
-import { bytes, load, ruling } from "./support.js";
+import { compiled } from "../../support/policies.js";
+import { bytes, ruling } from "./support.js";
 
 const policy = {
   role_policies: [{ role: "*", action: "redact", output_rules: ["# Hide\nbaseline: false \x1b[2J"] }],
@@ -16,7 +17,7 @@ test.each([
   ["the API's one policy", { success: true, tenant_id: "acme", tool_name: "count", policy }],
 ])("%s becomes a tenant file", (_, input) => {
   const { text } = convert(input);
-  const { tenant, document } = load(text);
+  const { tenant, document } = compiled(text);
   expect(tenant).toBe("acme");
   expect(Object.keys(document.data_policies)).toEqual(["count"]);
   expect(document.data_policies.count).toMatchObject(policy);
@@ -25,7 +26,7 @@ test.each([
 
 test("a policy with no tool is the global one, with a warning", () => {
   const { text, warnings } = convert(policy);
-  expect(load(text).document.data_policies).toEqual({ __global__: policy });
+  expect(compiled(text).document.data_policies).toEqual({ __global__: policy });
   expect(warnings[0].message).toContain("applies to every tool");
 });
 
@@ -44,7 +45,7 @@ test("everything that is left out is named, in the file too", () => {
   expect(warnings.map(({ path }) => path)).toEqual(
     expect.arrayContaining(["tenant_id", "data_policies.lookup.retention_days"]),
   );
-  expect(load(text).document.rules).toHaveLength(1);
+  expect(compiled(text).document.rules).toHaveLength(1);
 });
 
 const blocks = {
@@ -67,7 +68,7 @@ test.each([
   ["always", ["deny", "deny", "deny"]],
   ["rules_broken", ["allow", "deny", "deny"]],
 ])("--block-when %s changes only those blocks", (blockWhen, decisions) => {
-  const loaded = load(`${convert(blocks, blockWhen).text}tools: { mail: { effect: read } }`);
+  const loaded = compiled(`${convert(blocks, blockWhen).text}tools: { mail: { effect: read } }`);
   expect(["clerk", "guest", "temp"].map((role) => ruling(loaded, "mail", {}, role).decision)).toEqual(decisions);
 });
 

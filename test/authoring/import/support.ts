@@ -1,8 +1,6 @@
 import { readCatalog } from "../../../src/authoring/import/catalog.js";
 import { draftTools } from "../../../src/authoring/import/mcp.js";
-import { decide } from "../../../src/engine/decide.js";
-import { checkPolicy } from "../../../src/policy/check.js";
-import { compilePolicy } from "../../../src/policy/compile.js";
+import { compiled, rulingOn } from "../../support/policies.js";
 
 export const text = { type: "string" };
 export const flag = { type: "boolean" };
@@ -18,29 +16,13 @@ export const tool = (name, properties = {}, required = [], rest = {}) => ({
 });
 export const draft = (tools, server?) => draftTools(readCatalog(bytes(tools), server));
 
-export function load(source) {
-  const { policy, errors } = checkPolicy({ source, name: "t", wildcards: true });
-  if (!policy) throw new Error(JSON.stringify(errors));
-  return compilePolicy(policy);
-}
-
 export function ruling(policy, name, args = {}, role = "") {
-  const call = {
-    tenant: "t",
-    subject: "u",
-    roles: [role],
-    actor: "",
-    task_id: "",
-    task_type: "",
-    tool: name,
-    arguments: args,
-  };
-  return decide(policy, call).ruling;
+  return rulingOn(policy, { role, tool: name, arguments: args });
 }
 
 /** Gives the engine's facts for a call under the tool's drafted entry, or the reason why it has none. */
 export function drafted(definition) {
-  const policy = load(`${draft([definition]).text}internal_domains: [acme.example]\n`);
+  const policy = compiled(`${draft([definition]).text}internal_domains: [acme.example]\n`);
   return (args = {}) => {
     const { action, reason } = ruling(policy, definition.name, args);
     return action ?? reason.code;

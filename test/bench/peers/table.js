@@ -4,7 +4,7 @@ export const ROLES = ["viewer", "editor", "admin", "contractor"];
 export const OPERATIONS = ["query", "update", "delete"];
 
 /** Who may do what, and to how many items. Everything else is denied. */
-export const GRANTS = [
+const GRANTS = [
   { operation: "query", roles: ["viewer", "editor", "admin"], max: 20 },
   { operation: "update", roles: ["editor", "admin"], max: 1 },
 ];
