@@ -5,10 +5,15 @@ import { memoize } from "../base/collections.js";
 import { ShieldError } from "../base/errors.js";
 import type { App } from "./plugin.js";
 
+/** Stands in for Fastify's schema compilers, which are slow to load. These routes have no input or reply to check. */
+const noCompiler = (() => () => () => true) as never;
+
 /** Answers a GET of each of `urls` with the routes that `setUp` adds. The app's own hooks run first, as for any route. */
 export function addOnDemand(app: App, urls: string[], setUp: (inner: FastifyInstance) => Promise<void>): void {
   const openInner = memoize(async (): Promise<FastifyInstance> => {
-    const inner = fastify();
+    const inner = fastify({
+      schemaController: { compilersFactory: { buildValidator: noCompiler, buildSerializer: noCompiler } },
+    });
     inner.setErrorHandler(app.errorHandler);
     inner.setNotFoundHandler(() => {
       throw new ShieldError("not_found", "There is no file at this path");

@@ -97,7 +97,6 @@ export async function addDocument(docs: FastifyInstance, routes: RouteOptions[])
     },
   });
   // The plugin describes the routes of its own instance, so each gets a copy there. No request is sent to a copy.
-  docs.setValidatorCompiler(() => () => true).setSerializerCompiler(() => JSON.stringify);
   for (const { method, url, schema } of routes) {
     if (method === "HEAD" || schema?.hide) continue;
     docs.route({ method, url, schema, handler: () => {} });

@@ -1,5 +1,6 @@
 // How long the command takes to start, and `validate`, `matrix` and `diff` take on 1,000 tools and 30 roles.
-// Usage: node test/bench/large-policy.js [--tools N] [the folder of another build, to compare with]
+// Usage: node test/bench/large-policy.js [--tools N | --starts N] [the folder of another build, to compare with]
+// With `--starts`, it times only the start-up, that many times for each build.
 import { execFileSync } from "node:child_process";
 import { rmSync } from "node:fs";
 import { join, resolve } from "node:path";
@@ -8,7 +9,7 @@ import { stringify } from "yaml";
 import { CLI, cleanEnv, ROOT, spawnService, tempDir, writeDocument } from "../support/service.js";
 
 const { values, positionals } = parseArgs({
-  options: { tools: { type: "string", default: "1000" } },
+  options: { tools: { type: "string", default: "1000" }, starts: { type: "string" } },
   allowPositionals: true,
 });
 const [OTHER] = positionals;
@@ -107,20 +108,31 @@ async function serve(cli) {
   return { seconds };
 }
 
-const dir = tempDir();
-try {
-  const [before, after] = [false, true].map((edited) => {
-    const path = join(dir, `${edited ? "after" : "before"}.yaml`);
-    writeDocument(path, stringify(policy(TOOLS, edited), { aliasDuplicateObjects: false }));
-    return path;
-  });
-  console.table({
-    "--version": await compare(5, command("--version")),
-    "serve, until ready": await compare(5, serve),
-    [`validate, ${TOOLS} tools`]: await compare(1, command("validate", before)),
-    [`matrix, ${TOOLS} tools`]: await compare(1, command("matrix", before)),
-    [`diff, ${TOOLS} tools`]: await compare(1, command("diff", before, after)),
-  });
-} finally {
-  rmSync(dir, { recursive: true, force: true });
+async function startRows(rounds) {
+  return {
+    "--version": await compare(rounds, command("--version")),
+    "serve, until ready": await compare(rounds, serve),
+  };
 }
+
+async function policyRows() {
+  const dir = tempDir();
+  try {
+    const [before, after] = [false, true].map((edited) => {
+      const path = join(dir, `${edited ? "after" : "before"}.yaml`);
+      writeDocument(path, stringify(policy(TOOLS, edited), { aliasDuplicateObjects: false }));
+      return path;
+    });
+    return {
+      [`validate, ${TOOLS} tools`]: await compare(1, command("validate", before)),
+      [`matrix, ${TOOLS} tools`]: await compare(1, command("matrix", before)),
+      [`diff, ${TOOLS} tools`]: await compare(1, command("diff", before, after)),
+    };
+  } finally {
+    rmSync(dir, { recursive: true, force: true });
+  }
+}
+
+console.table(
+  values.starts ? await startRows(Number(values.starts)) : { ...(await startRows(5)), ...(await policyRows()) },
+);
