@@ -35,7 +35,7 @@ function compileSql(sql: NonNullable<OperationDocument["sql"]>): ProgramReader {
  * Stops the reading of a slow text at the deadline. The call is then denied, and not taken as an `execute`, because a busy
  * machine must not let it past a rule about what the text does.
  */
-function withReadDeadline(reader: ProgramReader): ProgramReader {
+export function withReadDeadline(reader: ProgramReader): ProgramReader {
   return {
     ...reader,
     read(text, args, base) {
