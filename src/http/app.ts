@@ -21,7 +21,6 @@ import { rememberRoutes } from "./routes/remember.js";
 import { replayRoutes } from "./routes/replay.js";
 import { sanitizeRoutes } from "./routes/sanitize.js";
 import { jwksRoutes, verifyRoutes } from "./routes/tokens.js";
-import { gatherer, MAX_GATHERED_BYTES } from "./transport/gather.js";
 import { LargeBodies, SMALL_BODY_BYTES } from "./transport/large-bodies.js";
 import { shedLoad } from "./transport/overload.js";
 import { answerClientError, createHttpServer } from "./transport/server.js";
@@ -64,11 +63,9 @@ function noDefaultCompiler(): never {
 function useJson(app: App): void {
   // Only JSON is read: a browser sends a form or plain text to any origin with no CORS preflight.
   app.removeAllContentTypeParsers();
-  const gather = gatherer();
   app.addContentTypeParser("application/json", { parseAs: "buffer" }, (request: FastifyRequest, body: Buffer) => {
     if (body.length > SMALL_BODY_BYTES) return app.largeBodies.parse(request, body);
-    const turn = body.length <= MAX_GATHERED_BYTES ? gather() : Promise.resolve();
-    return turn.then(() => parseJsonBytes(body));
+    return Promise.resolve(body).then(parseJsonBytes);
   });
   app.setValidatorCompiler<z.ZodType>(({ schema }) => {
     const read = requestReader(schema);

@@ -55,7 +55,11 @@ const SCENARIOS = {
     () => served(burst, 3000, { connected: false, args: HEAVY }),
   ],
   saturation: ["256 connections send calls with 1,500 keys for 10 s", () => served(saturate, 256, 10)],
-  overload: ["3,000 connections send calls with 1,500 keys for 15 s", () => served(saturate, 3000, 15)],
+  overload: [
+    "3,000 connections send calls with 1,500 keys for 15 s, and wait as `Retry-After` says",
+    () => served(saturate, 3000, 15, { patient: true }),
+  ],
+  "retry-storm": ["the same connections send again at once", () => served(saturate, 3000, 15)],
   "slow-senders": [
     "200 senders stall in their headers, and 200 near the end of 4 MiB",
     () => served(slowSenders, 200, MAX_HELD_BYTES),

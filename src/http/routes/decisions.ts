@@ -27,8 +27,7 @@ export const decisionRoutes: Routes = (app, service) => {
         response: { 200: DecisionReply },
       },
     },
-    // Async although nothing is awaited, so that requests read together are all decided before any reply is written.
-    async (request) => {
+    (request) => {
       const { body } = request;
       requireTenant(request, body.tenant);
       const { requestId, traceId } = originOf(request);

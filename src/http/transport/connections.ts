@@ -47,33 +47,28 @@ export class DrainingResponse extends ServerResponse {
 /**
  * Passes requests to `handler`, but accepts waiting connections first. Node accepts one connection per turn of the
  * event loop, so under load a new one, such as a health check, would wait a whole turn for each one ahead of it.
- * Holding requests back meanwhile keeps those turns short.
+ * The queue therefore sits out each turn in which a connection was accepted.
  */
 export function dispatchRequests(server: Server, handler: RequestListener): void {
   const queue = new RequestQueue(handler);
   let accepted = 0;
 
-  async function acceptQueued(maxTurnMs: number): Promise<void> {
-    queue.pause();
-    await setImmediate();
-    for (let turn = 0; turn < BACKLOG; turn++) {
-      const [before, started] = [accepted, performance.now()];
-      await setImmediate();
-      if (accepted === before && performance.now() - started < maxTurnMs) return;
-    }
-  }
-
   server.on("request", (request, response) => queue.add(request, response));
   server.on("connection", () => {
     accepted++;
-    if (!queue.isPaused) void acceptQueued(Infinity).then(() => queue.resume());
+    queue.yieldTurn();
   });
   stopListening.set(server, async () => {
     // Closing resets the connections that are still queued, though their clients have sent their requests.
-    await acceptQueued(SHORT_TURN_MS);
+    await setImmediate();
+    for (let turn = 0; turn < BACKLOG; turn++) {
+      const [before, started] = [accepted, performance.now()];
+      queue.yieldTurn();
+      await setImmediate();
+      if (accepted === before && performance.now() - started < SHORT_TURN_MS) break;
+    }
     // The HTTP server's own `close` would also cut the idle connections.
     TcpServer.prototype.close.call(server);
-    await queue.resume();
   });
 }
 

@@ -1,4 +1,6 @@
-// Answers requests in short slices of time, so that a health check or a refusal never waits for the whole queue.
+// Requests wait in one queue, and each turn of the event loop starts a small group of them. Turns are therefore short,
+// so a health check never waits for the whole queue. A group also goes through each step side by side, with that
+// step's code still in the processor's cache, which takes far less time than answering its requests one by one.
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { onRequestHookHandler } from "fastify";
 import { ShieldError } from "../../base/errors.js";
@@ -7,9 +9,17 @@ import { ShieldError } from "../../base/errors.js";
 export const ALWAYS_ANSWERED = 512;
 /** Behind those, as many may wait as were lately answered in this time. The rest are refused. */
 export const MAX_EXTRA_MS = 100;
-/** After a slice, the event loop reads what has arrived. */
-const MIN_SLICE_MS = 20;
-const MAX_SLICE_MS = 100;
+/** A group is full at this many requests, or when their bodies reach this size. */
+const GROUP_REQUESTS = 32;
+const GROUP_BYTES = 32 * 1024;
+/** The size that is assumed for a body of no stated length. */
+const UNSTATED_BYTES = 4096;
+/** The longest that requests are held back while connections are accepted. */
+const MAX_YIELD_MS = 50;
+/** Refusals wait for a turn too, so that clients which retry at once cannot crowd out the answers. */
+const GROUP_REFUSALS = 32;
+/** Past this many, a refusal is sent at once. That bounds the memory of a client that sends without reading. */
+const MAX_WAITING_REFUSALS = 8192;
 
 // A busy replica is still alive and ready: taking it out would only push its load onto the others.
 const NEVER_QUEUED = /^\/(?:healthz|readyz|metrics)(?:\?|$)/;
@@ -23,87 +33,74 @@ export const shedLoad: onRequestHookHandler = ({ raw }, _reply, done) => {
   done(refused.has(raw) ? OVERLOADED : undefined);
 };
 
-type Exchange = [IncomingMessage, ServerResponse];
-
-/** Resolves once the request that was just started has been read and decided, so that its time can be measured. */
-function nextTick(): Promise<void> {
-  return new Promise((resolve) => process.nextTick(resolve));
+interface Exchange {
+  request: IncomingMessage;
+  response: ServerResponse;
 }
 
-/** Passes requests to `handler` for one slice in each turn of the event loop. The others wait, or are refused. */
+/** Passes requests to `handler`, one group in each turn of the event loop. Those that would wait too long are refused. */
 export class RequestQueue {
   readonly #handler: RequestListener;
   readonly #waiting: Exchange[] = [];
+  readonly #refusals: Exchange[] = [];
   #capacity = ALWAYS_ANSWERED;
-  #slice: { startedAt: number; lengthMs: number; requests: number } | undefined;
-  #lastServedAt = 0;
-  /** What arrived during a pause. It is neither queued nor refused until the pause ends. */
-  #held: Exchange[] = [];
-  #pauses = 0;
+  #lastGroup = { startedAt: 0, requests: 0 };
+  #isScheduled = false;
+  #yields = false;
 
   constructor(handler: RequestListener) {
     this.#handler = handler;
   }
 
-  get isPaused(): boolean {
-    return this.#pauses > 0;
-  }
-
   add(request: IncomingMessage, response: ServerResponse): void {
-    const neverQueued = NEVER_QUEUED.test(request.url ?? "");
-    if (this.isPaused) {
-      if (neverQueued) this.#held.unshift([request, response]);
-      else this.#held.push([request, response]);
-    } else if (neverQueued || (this.#waiting.length === 0 && this.#takeTurn(MIN_SLICE_MS))) {
+    if (NEVER_QUEUED.test(request.url ?? "")) {
       this.#handler(request, response);
-    } else if (this.#waiting.length < this.#capacity) {
-      this.#waiting.push([request, response]);
+      return;
+    }
+    if (this.#waiting.length < this.#capacity) {
+      this.#waiting.push({ request, response });
     } else {
       refused.add(request);
-      this.#handler(request, response);
+      if (this.#refusals.length < MAX_WAITING_REFUSALS) this.#refusals.push({ request, response });
+      else this.#handler(request, response);
     }
+    this.#schedule();
   }
 
-  pause(): void {
-    this.#pauses++;
+  /** Starts no request in the next turn, unless requests have already been held back for `MAX_YIELD_MS`. */
+  yieldTurn(): void {
+    this.#yields = true;
+    this.#schedule();
   }
 
-  async resume(): Promise<void> {
-    if (--this.#pauses > 0) return;
-    for (const [request, response] of this.#held.splice(0)) {
-      if (!request.destroyed) this.add(request, response);
-      await nextTick();
-    }
-    await this.#serveWaiting();
+  #schedule(): void {
+    if (!this.#isScheduled) setImmediate(() => this.#takeTurn());
+    this.#isScheduled = true;
   }
 
-  /** Whether this turn's slice has time for one more request. The first to ask starts the slice. */
-  #takeTurn(lengthMs: number): boolean {
+  #takeTurn(): void {
     const now = performance.now();
-    if (!this.#slice) {
-      this.#slice = { startedAt: now, lengthMs, requests: 0 };
-      setImmediate(() => {
-        this.#slice = undefined;
-        if (!this.isPaused && this.#waiting.length > 0) void this.#serveWaiting();
-      });
+    const sinceLastGroup = now - this.#lastGroup.startedAt;
+    if (!this.#yields || sinceLastGroup > MAX_YIELD_MS) {
+      this.#capacity = ALWAYS_ANSWERED + (this.#lastGroup.requests / sinceLastGroup) * MAX_EXTRA_MS;
+      const group = this.#nextGroup();
+      this.#lastGroup = { startedAt: now, requests: group.length };
+      const refusals = this.#refusals.splice(0, GROUP_REFUSALS);
+      for (const { request, response } of [...refusals, ...group]) {
+        if (!request.destroyed) this.#handler(request, response);
+      }
     }
-    const slice = this.#slice;
-    if (now - slice.startedAt < slice.lengthMs) {
-      slice.requests++;
-      return true;
-    }
-    this.#capacity = ALWAYS_ANSWERED + (slice.requests / slice.lengthMs) * MAX_EXTRA_MS;
-    return false;
+    this.#yields = false;
+    this.#isScheduled = false;
+    if (this.#waiting.length > 0 || this.#refusals.length > 0) this.#schedule();
   }
 
-  async #serveWaiting(): Promise<void> {
-    // The queue gets as long as the refusals since its last slice took, so that they cannot crowd out the answers.
-    const lengthMs = Math.min(Math.max(performance.now() - this.#lastServedAt, MIN_SLICE_MS), MAX_SLICE_MS);
-    while (this.#waiting.length > 0 && this.#takeTurn(lengthMs)) {
-      const [request, response] = this.#waiting.shift() as Exchange;
-      if (!request.destroyed) this.#handler(request, response);
-      await nextTick();
+  #nextGroup(): Exchange[] {
+    let [requests, bytes] = [0, 0];
+    for (const { request } of this.#waiting) {
+      bytes += Number(request.headers["content-length"] ?? UNSTATED_BYTES);
+      if (++requests === GROUP_REQUESTS || bytes >= GROUP_BYTES) break;
     }
-    this.#lastServedAt = performance.now();
+    return this.#waiting.splice(0, requests);
   }
 }

@@ -12,16 +12,6 @@ import { digestOf, evaluate } from "./evaluate.js";
 import { allowObserved } from "./observe.js";
 import type { DecideOptions } from "./pending.js";
 
-type MaybePromise<Value> = Value | Promise<Value>;
-
-/** Like `then`, but a value that is already there is used at once. */
-function andThen<Value, Next>(
-  value: MaybePromise<Value>,
-  next: (value: Value) => MaybePromise<Next>,
-): MaybePromise<Next> {
-  return value instanceof Promise ? value.then(next) : next(value);
-}
-
 /** How often a call is decided, if other calls of its task keep changing what it read. */
 const MAX_TRIES = 10;
 
@@ -44,8 +34,8 @@ function noting(options: DecideOptions, found: FoundState): DecideOptions {
   };
 }
 
-/** Every route and gateway decides through here. It returns a promise only if it needs a worker or the database. */
-export function decideCall(service: Service, call: Call, asked: DecideOptions): MaybePromise<DecisionReply> {
+/** Every route and gateway decides through here. */
+export function decideCall(service: Service, call: Call, asked: DecideOptions): Promise<DecisionReply> {
   const { explain = false, meets } = asked;
   const started = performance.now();
 
@@ -67,21 +57,23 @@ export function decideCall(service: Service, call: Call, asked: DecideOptions): 
     }
   }
 
-  function evaluateAndCommit(task: DecidedTask | undefined): MaybePromise<DecisionReply> {
+  async function evaluateAndCommit(task: DecidedTask | undefined): Promise<DecisionReply> {
     // 2. Evaluate. This is pure, so a call that may be slow can go to a worker.
-    return andThen(evaluate(service.workers, policy, call, explain, task), (result) => {
-      const outcome = meets ? enforceable(result, meets) : result;
-      const found: FoundState | undefined =
-        policy.recordsRequests && !options.dryRun ? { taskRevision: outcome.task?.revision } : undefined;
-      // 3. Commit: apply budgets and approvals, add to the history, audit, and sign the token. Then log the reply.
-      return andThen(
-        service.state.commit(policy, outcome, found ? noting(options, found) : options, Date.now(), task),
-        (reply) => {
-          service.telemetry.decided(outcome, reply, (performance.now() - started) / 1000, options);
-          if (found) service.state.requests.add(call.tenant, (id) => decideRecord(id, call, options, reply, found));
-          return policy.observing ? allowObserved(service.state, outcome, reply, options) : reply;
-        },
-      );
-    });
+    const result = await evaluate(service.workers, policy, call, explain, task);
+    const outcome = meets ? enforceable(result, meets) : result;
+    const found: FoundState | undefined =
+      policy.recordsRequests && !options.dryRun ? { taskRevision: outcome.task?.revision } : undefined;
+
+    // 3. Commit: apply budgets and approvals, add to the history, audit, and sign the token. Then log the reply.
+    const reply = await service.state.commit(
+      policy,
+      outcome,
+      found ? noting(options, found) : options,
+      Date.now(),
+      task,
+    );
+    service.telemetry.decided(outcome, reply, (performance.now() - started) / 1000, options);
+    if (found) service.state.requests.add(call.tenant, (id) => decideRecord(id, call, options, reply, found));
+    return policy.observing ? allowObserved(service.state, outcome, reply, options) : reply;
   }
 }

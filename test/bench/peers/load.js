@@ -14,7 +14,7 @@ export function exitWith(message) {
 const options = {
   rounds: { type: "string", default: "7" },
   seconds: { type: "string", default: "5" },
-  "warm-up": { type: "string", default: "5" },
+  "warm-up": { type: "string", default: "10" },
 };
 export const { values, positionals } = parseArgs({ allowPositionals: true, options });
 for (const [name, value] of Object.entries(values)) {

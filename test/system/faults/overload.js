@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../../support/service.js";
 import { bystander, CALL, count, keepDoing, openClient, QUERY, spread, times, toolCall } from "./load.js";
@@ -55,13 +57,45 @@ export async function burst(world, size, { connected, args }) {
   return { ...counts(), health: (await health).outcome, next: (await client.decide(CALL)).outcome };
 }
 
-/** Each connection sends again as soon as it is answered. The health checks come on new connections. */
-export async function saturate(world, connections, seconds) {
-  const { send, counts } = await openSenders(world, HEAVY);
+/** Sends one call again and again over a bare socket. Node's HTTP client would be slower than the service's refusals. */
+function openSocket(url, call) {
+  const { hostname, port } = new URL(url);
+  const body = JSON.stringify(call);
+  const head =
+    "POST /decide HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer key-root\r\ncontent-type: application/json";
+  const bytes = Buffer.from(`${head}\r\ncontent-length: ${body.length}\r\n\r\n${body}`);
+  const socket = connect(port, hostname).setEncoding("latin1");
+  return {
+    async send() {
+      socket.write(bytes);
+      // A reply is small, and is written whole.
+      const [reply] = await once(socket, "data");
+      return { status: reply.slice(9, 12), retryAfter: /^retry-after: (\d+)/im.exec(reply)?.[1] };
+    },
+    close: () => socket.destroy(),
+  };
+}
+
+/**
+ * Each connection sends again as soon as it is answered or, if `patient`, after a refusal's `Retry-After`.
+ * The health checks come on new connections.
+ */
+export async function saturate(world, connections, seconds, { patient = false } = {}) {
+  const sockets = times(connections, () => openSocket(world.service.url, { ...CALL, arguments: HEAVY }));
+  const outcomes = {};
+  const waits = { answers: [], refusals: [] };
+  const stop = keepDoing(connections, async (index) => {
+    const started = performance.now();
+    const { status, retryAfter } = await sockets[index].send();
+    waits[status === "200" ? "answers" : "refusals"].push(performance.now() - started);
+    count(outcomes, retryAfter ? `${status}, retry-after` : status);
+    if (patient && retryAfter) await sleep(retryAfter * 1000);
+  });
   const prober = openClient(world.service.url, { keepAlive: false });
-  const stop = keepDoing(connections, send);
   const health = bystander(prober, () => prober.ask("GET", "/healthz"));
   await sleep(seconds * 1000);
   const [probes] = await Promise.all([health(), stop()]);
-  return { ...counts(), health: probes, next: (await world.client.decide(CALL)).outcome };
+  for (const socket of sockets) socket.close();
+  const next = (await world.client.decide(CALL)).outcome;
+  return { outcomes, answers: spread(waits.answers), refusals: spread(waits.refusals), health: probes, next };
 }
