@@ -13,7 +13,7 @@ const reader = withReadDeadline({
 
 it("refuses a text that is not read by the deadline, and reads the next one", () => {
   expect(() => reader.read("hang", {})).toThrow(
-    expect.objectContaining({ code: "unclassifiable", message: expect.stringContaining("did not finish") }),
+    expect.objectContaining({ reason: { code: "unclassifiable", message: expect.stringContaining("did not finish") } }),
   );
   expect(reader.read("ls", {})).toEqual({ cause: "ls" });
 });
