@@ -4,7 +4,7 @@ import { isObject } from "./json.js";
 // Zod building blocks for hand-written documents. Each accepts what people type and normalizes it.
 
 function withoutNulls(value: unknown, isKnown: (key: string) => boolean): unknown {
-  if (!isObject(value)) return value;
+  if (!isObject(value) || !Object.values(value).includes(null)) return value;
   return Object.fromEntries(Object.entries(value).filter(([key, member]) => member !== null || !isKnown(key)));
 }
 

@@ -6,7 +6,7 @@ import { rangeText } from "../authoring/access/counts.js";
 import { accessMatrix } from "../authoring/access/matrix.js";
 import { rolesLabel } from "../authoring/access/names.js";
 import { countOf } from "../authoring/access/outcomes.js";
-import { groupBy } from "../base/collections.js";
+import { groupBy, memoize } from "../base/collections.js";
 import { printable, quote } from "../base/text.js";
 import { approversText } from "../engine/approvers.js";
 import { DECISIONS, type Decision } from "../engine/facts.js";
@@ -58,18 +58,22 @@ function cellRows(cell: AccessCell, explain: boolean): Cell[][] {
 function lines({ roles, rows, cells }: AccessMatrix, { decision, explain = false }: Options): string[] {
   const shown = cells.map((cell) => cellRows(cell, explain));
   const cellKeys = shown.map((one) => JSON.stringify(one));
-  const body = rows.flatMap((row) => {
-    const columns = row.cells.map((at, column) => ({ at, role: roles[column] ?? null }));
+  // Rows that the policy treats alike share one `cells` list, so their roles are grouped once.
+  const groupsOf = memoize((positions: number[]) => {
+    const columns = positions.map((at, column) => ({ at, role: roles[column] ?? null }));
     const wanted = columns.filter(({ at }) => !decision || cells[at]?.decision === decision);
-    return groupBy(wanted, ({ at }) => cellKeys[at]).flatMap((group) => {
-      const who = rolesLabel(
-        group.map(({ role }) => role),
-        roles,
-      );
+    return groupBy(wanted, ({ at }) => cellKeys[at]).map((group) => {
+      const some = group.map(({ role }) => role);
       const [first = [], ...rest] = shown[group[0].at] ?? [];
-      return [[row.tool, row.operation ?? "-", who, ...first], ...rest.map((one) => ["", "", "", ...one])];
+      return { first: [rolesLabel(some, roles), ...first], rest };
     });
   });
+  const body: Cell[][] = [];
+  for (const row of rows) {
+    for (const { first, rest } of groupsOf(row.cells)) {
+      body.push([row.tool, row.operation ?? "-", ...first], ...rest.map((one) => ["", "", "", ...one]));
+    }
+  }
   const heading = ["TOOL", "OPERATION", "ROLES", "AT MOST", "ROLE ENTRY", "DEPENDS ON"];
   return table([heading.map((text): Cell => ({ text, style: "bold" })), ...body]);
 }

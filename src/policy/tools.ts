@@ -23,14 +23,13 @@ function caseFacts({ count, ...set }: CaseFacts): Partial<Facts> {
 export function operationDocuments(tool: ToolDocument): [string, OperationDocument][] {
   const { input_schema, operation, operations, ...own } = tool;
   if (!operations) return [[own.effect ?? programKey(own) ?? "", own]];
+  // Spreading objects of so many shapes takes several times as long as `Object.assign`.
   return Object.entries(operations).map(([name, keys]) => [
     name,
-    {
-      ...own,
-      ...keys,
+    Object.assign({}, own, keys, {
       cases: [...(own.cases ?? []), ...(keys.cases ?? [])],
       remember: { ...own.remember, ...keys.remember },
-    },
+    }),
   ]);
 }
 

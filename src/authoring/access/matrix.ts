@@ -8,14 +8,14 @@
 // as a condition, is taken to go either way (predicates.ts). outcomes.ts sums the results up as one cell.
 // Classes with the same cache key share one result, which keeps a large policy quick.
 import type { AccessCell, AccessMatrix } from "../../api/access.js";
-import { getOrInsert } from "../../base/collections.js";
+import { getOrInsert, memoize } from "../../base/collections.js";
 import { ROLE_ACTIONS } from "../../engine/facts.js";
 import { type Resolution, resolveRole, WILDCARD } from "../../engine/roles.js";
 import type { RoleEntry } from "../../engine/ruling.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
 import { ANY_TOOL } from "../../policy/schema.js";
 import { escalationsOf, generaliseShared } from "./escalations.js";
-import { ANY_OTHER, reportedRole, reportedTool, rolesOf, toolsOf, valuesOf } from "./names.js";
+import { ANY_OTHER, dataPolicyKey, reportedRole, reportedTool, rolesOf, toolsOf, valuesOf } from "./names.js";
 import { type AccessSummary, scenarioResultCache, summariseAccess } from "./outcomes.js";
 import { RuleMasks } from "./rule-masks.js";
 import { sampleArguments } from "./sample-arguments.js";
@@ -66,6 +66,14 @@ function columnOf(policy: CompiledPolicy, tool: string, role: string): Column {
   return { resolution, entryFields, entryKey: JSON.stringify(entryFields) };
 }
 
+/** The results that the operations of one class share. */
+interface OperationClass {
+  callers: CallerClass[];
+  byRole: Map<string, AccessSummary>;
+  /** A whole row's `cells`, by `dataPolicyKey`. */
+  byDataPolicy: Map<string, number[]>;
+}
+
 /** Assumes that no budget has been spent. The result is plain data, so it can cross threads. */
 export function accessMatrix(policy: CompiledPolicy, options: MatrixOptions = {}): AccessMatrix {
   const { roles = rolesOf([policy]), coversTool = () => true, detailed = false } = options;
@@ -77,34 +85,41 @@ export function accessMatrix(policy: CompiledPolicy, options: MatrixOptions = {}
   const cells: AccessCell[] = [];
   const cellPositions = new Map<AccessSummary, Map<string, number>>();
   const resultsOf = scenarioResultCache();
-  const byOperationClass = new Map<string, { callers: CallerClass[]; byRole: Map<string, AccessSummary> }>();
+  const byOperationClass = new Map<string, OperationClass>();
   const byContent = new Map<string, AccessSummary>();
 
   /** For each role, the position of its cell in `cells`. */
-  function cellsOf(operationView: OperationView, columns: readonly Column[]): number[] {
-    const { callers, byRole } = getOrInsert(byOperationClass, operationView.operationClass(taskTypes), () => ({
-      callers: callerClassesOf([operationView], actors, taskTypes),
-      byRole: new Map<string, AccessSummary>(),
-    }));
+  function cellsOf(operationView: OperationView, dataKey: string, columns: () => Column[]): number[] {
+    const { callers, byRole, byDataPolicy } = getOrInsert(
+      byOperationClass,
+      operationView.operationClass(taskTypes),
+      () => ({
+        callers: callerClassesOf([operationView], actors, taskTypes),
+        byRole: new Map(),
+        byDataPolicy: new Map(),
+      }),
+    );
     function accessFor(resolution: Resolution): AccessSummary {
       const access = summariseAccess(
-        callers.map(({ actor, taskType, when }) => ({
-          when,
-          results: resultsOf(operationView.forCaller(resolution, actor, taskType)),
-        })),
+        callers.map(({ actor, taskType, when }) => {
+          const view = operationView.forCaller(resolution, actor, taskType);
+          return { when, rules: view.candidates.rules, results: resultsOf(view) };
+        }),
       );
       return getOrInsert(byContent, JSON.stringify(access), () => access);
     }
-    return columns.map(({ resolution, entryFields, entryKey }) => {
+    function positionOf({ resolution, entryFields, entryKey }: Column): number {
       const access = getOrInsert(byRole, operationView.roleClass(resolution), () => accessFor(resolution));
       const byEntry = getOrInsert(cellPositions, access, () => new Map<string, number>());
       return getOrInsert(byEntry, entryKey, () => cells.push({ ...access, ...entryFields }) - 1);
-    });
+    }
+    return getOrInsert(byDataPolicy, dataKey, () => columns().map(positionOf));
   }
 
   const tools = toolsOf([policy]).filter((tool) => tool !== ANY_TOOL && coversTool(reportedTool(tool)));
   const rows = tools.flatMap((tool) => {
-    const columns = roles.map((role) => columnOf(policy, tool, role));
+    const dataKey = dataPolicyKey([policy], tool);
+    const columns = memoize(() => roles.map((role) => columnOf(policy, tool, role)));
     return [...(policy.tool(tool)?.operations.values() ?? [undefined])].map((operation) => {
       const escalations = escalationsOf(policy, operation);
       const described = detailed ? escalations : generaliseShared([escalations])[0];
@@ -115,7 +130,7 @@ export function accessMatrix(policy: CompiledPolicy, options: MatrixOptions = {}
         operation: operation?.name ?? null,
         effect: operation && !operation.program ? operation.facts.effect : null,
         ...(sample && { sample_arguments: sample }),
-        cells: cellsOf(view, columns),
+        cells: cellsOf(view, dataKey, columns),
       };
     });
   });

@@ -2,7 +2,7 @@
 import { printable, quote } from "../../base/text.js";
 import { roleFault } from "../../engine/roles.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
-import { ANY_TOOL, GLOBAL, type MatchDocument } from "../../policy/schema.js";
+import { ANY_TOOL, type DataPolicyDocument, GLOBAL, type MatchDocument } from "../../policy/schema.js";
 
 /** Stands for every name that the policies do not mention. It is a lone surrogate, which no document can hold. */
 export const ANY_OTHER = "\ud800";
@@ -53,6 +53,16 @@ export function toolsOf(policies: readonly CompiledPolicy[]): string[] {
     ...Object.values(policy.document.tasks ?? {}).flatMap(({ tools = [] }) => tools),
   ]);
   return [...sorted([...described, ...mentioned.filter((name) => !name.includes("*"))]), ANY_OTHER];
+}
+
+export function ownDataPolicy({ document }: CompiledPolicy, tool: string): DataPolicyDocument | undefined {
+  const { data_policies = {} } = document;
+  return tool !== GLOBAL && Object.hasOwn(data_policies, tool) ? data_policies[tool] : undefined;
+}
+
+/** Equal for two tools that give each role the same entries and sanitization rules, in each of the policies. */
+export function dataPolicyKey(policies: readonly CompiledPolicy[], tool: string): string {
+  return JSON.stringify(policies.map((policy) => ownDataPolicy(policy, tool)));
 }
 
 export function reportedRole(role: string): string | null {

@@ -9,6 +9,7 @@ import { type Branch, budgetsCharged, type DecisionList, decisionListOf, denial 
 import { type CountRange, countedRange, countRangesOf, mergeRanges } from "./counts.js";
 import { type Scenario, scenariosOf } from "./escalations.js";
 import { isPossible, isSubset, type Predicate, type Qualifier } from "./predicates.js";
+import type { Candidates } from "./rule-masks.js";
 import type { CallerView } from "./views.js";
 
 /** The outcomes of one scenario, for calls of every size. */
@@ -121,15 +122,32 @@ function withNumberedRules(view: CallerView): CallerView {
   return { ...view, candidates: { ...view.candidates, rules } };
 }
 
-/** Returns a cached `scenarioResultsOf`. Views with equal keys share their results, each with its own rules' ids. */
+/** Returns a cached `scenarioResultsOf`. Views with equal keys share results, so these name each rule by its position. */
 export function scenarioResultCache(): (view: CallerView) => ScenarioResult[] {
   const byKey = new Map<string, ScenarioResult[]>();
-  return (view) => {
-    const withId = (outcome: AccessOutcome): AccessOutcome =>
-      outcome.rule ? { ...outcome, rule: view.candidates.rules[Number(outcome.rule)]?.source.id } : outcome;
-    const numbered = getOrInsert(byKey, view.key, () => scenarioResultsOf(withNumberedRules(view)));
-    return numbered.map((result) => ({ ...result, outcomes: result.outcomes.map(withId) }));
-  };
+  return (view) => getOrInsert(byKey, view.key, () => scenarioResultsOf(withNumberedRules(view)));
+}
+
+/** One caller class's results from `scenarioResultCache`, with the rules that their positions refer to. */
+interface CallerResults {
+  when: Qualifier[];
+  rules: Candidates["rules"];
+  results: ScenarioResult[];
+}
+
+/** The first of each distinct outcome, with its rule's id and with the caller's part of `when`. */
+function distinctOutcomes(all: readonly { caller: CallerResults; result: ScenarioResult }[]): AccessOutcome[] {
+  const byKey = new Map<string, AccessOutcome>();
+  for (const { caller, result } of all) {
+    for (const outcome of result.outcomes) {
+      const rule = outcome.rule && caller.rules[Number(outcome.rule)]?.source.id;
+      const key = `${outcome.min_items} ${outcome.max_items} ${outcome.decision} ${outcome.code} ${rule}`;
+      if (byKey.has(key)) continue;
+      const when = [...caller.when.map(({ text }) => text), ...outcome.when];
+      byKey.set(key, rule === undefined ? { ...outcome, when } : { ...outcome, rule, when });
+    }
+  }
+  return [...byKey.values()];
 }
 
 function mostPermissiveFirst(a: AccessOutcome, b: AccessOutcome): number {
@@ -138,25 +156,20 @@ function mostPermissiveFirst(a: AccessOutcome, b: AccessOutcome): number {
 }
 
 /** Merges the results of all caller classes. `depends_on` leaves out a topic if the same decisions arise without it. */
-export function summariseAccess(callers: readonly { when: Qualifier[]; results: ScenarioResult[] }[]): AccessSummary {
+export function summariseAccess(callers: readonly CallerResults[]): AccessSummary {
   const all = callers
-    .flatMap(({ when, results }) => results.map((result) => ({ caller: when, result })))
-    .sort((a, b) => a.caller.length + a.result.when.length - b.caller.length - b.result.when.length);
+    .flatMap((caller) => caller.results.map((result) => ({ caller, result })))
+    .sort((a, b) => a.caller.when.length + a.result.when.length - b.caller.when.length - b.result.when.length);
   const topics = new Set(all.flatMap(({ result }) => result.topics));
   for (const alike of groupBy(all, ({ result }) => result.decisions)) {
     const simplest: Topic[][] = [];
     for (const { caller, result } of alike) {
-      const needed = [...caller, ...result.when].map(({ topic }) => topic);
+      const needed = [...caller.when, ...result.when].map(({ topic }) => topic);
       if (!simplest.some((fewer) => isSubset(fewer, needed))) simplest.push(needed);
     }
     for (const topic of simplest.flat()) topics.add(topic);
   }
-  const allOutcomes = all.flatMap(({ caller, result }) =>
-    result.outcomes.map((outcome) => ({ ...outcome, when: [...caller.map(({ text }) => text), ...outcome.when] })),
-  );
-  const keyOf = ({ decision, code, rule, min_items, max_items }: AccessOutcome): string =>
-    `${min_items} ${max_items} ${decision} ${code} ${rule}`;
-  const outcomes = uniqueBy(allOutcomes, keyOf).sort(mostPermissiveFirst);
+  const outcomes = distinctOutcomes(all).sort(mostPermissiveFirst);
   const { decision = "deny", max_items = 0 } = outcomes[0] ?? {};
   return {
     decision,

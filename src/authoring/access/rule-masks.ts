@@ -7,7 +7,7 @@ import type { Action } from "../../engine/facts.js";
 import type { Match } from "../../engine/match.js";
 import type { Budget, Rule } from "../../engine/model.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
-import { rulesInForce } from "../../policy/rules.js";
+import { rulesInForce, toolTest } from "../../policy/rules.js";
 import type { MatchDocument } from "../../policy/schema.js";
 import { ANY_OTHER } from "./names.js";
 
@@ -62,6 +62,8 @@ function toCandidate(source: Rule | Budget, document: { match?: MatchDocument })
 export class RuleMasks {
   readonly policy: CompiledPolicy;
   readonly #candidates: Candidate[];
+  readonly #namedTools: Set<string>;
+  readonly #toolPatterns: ((tool: string) => boolean)[];
   readonly #masks = new Map<string, bigint>();
   readonly #selections = new Map<string, Candidates>();
 
@@ -72,11 +74,13 @@ export class RuleMasks {
     this.#candidates = [...policy.rules.all, ...policy.budgets.all].map((one, index) =>
       toCandidate(one, written[index] ?? {}),
     );
+    this.#namedTools = new Set(written.flatMap(({ match }) => match?.tool ?? []));
+    this.#toolPatterns = [...this.#namedTools].filter((name) => name.includes("*")).map((name) => toolTest([name]));
   }
 
   /** The rules and budgets that a call could match if its `key` is `name`. */
   mask(key: (typeof NAME_KEYS)[number] | "effect", name: string): bigint {
-    return getOrInsert(this.#masks, `${key} ${name}`, () => {
+    return getOrInsert(this.#masks, `${key} ${key === "tool" ? this.#toolClass(name) : name}`, () => {
       const call: Call = { ...BLANK_CALL, [key]: name, roles: [name] };
       const action = { operation: name, effect: name } as Action;
       const bits = this.#candidates.map(({ source: { match } }) => {
@@ -85,6 +89,12 @@ export class RuleMasks {
       });
       return BigInt(`0b0${bits.reverse().join("")}`);
     });
+  }
+
+  /** Equal for two tools that no rule or budget names, if they fit the same patterns. */
+  #toolClass(tool: string): string {
+    if (tool === ANY_OTHER || this.#namedTools.has(tool)) return `named ${tool}`;
+    return this.#toolPatterns.map((covers) => Number(covers(tool))).join("");
   }
 
   select(mask: bigint): Candidates {

@@ -25,6 +25,11 @@ export function isWidening({ direction }: Pick<Change, "direction">): boolean {
   return direction === "widens" || direction === "may_widen";
 }
 
+/** Compares parts of two compiled policies' documents. Those are read from canonical JSON, so their keys are in one order. */
+export function isSame(from: unknown, to: unknown): boolean {
+  return JSON.stringify(from) === JSON.stringify(to);
+}
+
 /** Like `quote`, but never shortened, so that the result can be compared. */
 export function quoteInFull(text: string): string {
   return `\`${text}\``;

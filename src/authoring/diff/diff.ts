@@ -7,10 +7,19 @@
 //
 // A diff must never miss a widening, so an edit whose effect cannot be worked out is reported as "may widen".
 import { Direction, type PolicyChange, type PolicyDiff } from "../../api/access.js";
-import { groupBy } from "../../base/collections.js";
+import { getOrInsert, groupBy } from "../../base/collections.js";
 import { printable, quote } from "../../base/text.js";
 import { type CompiledPolicy, compilePolicy } from "../../policy/compile.js";
-import { ANY_OTHER, reportedRole, reportedTool, rolesLabel, rolesOf, toolsOf } from "../access/names.js";
+import {
+  ANY_OTHER,
+  dataPolicyKey,
+  ownDataPolicy,
+  reportedRole,
+  reportedTool,
+  rolesLabel,
+  rolesOf,
+  toolsOf,
+} from "../access/names.js";
 import { callComparer } from "./calls.js";
 import { type Change, isWidening, mayWiden } from "./change.js";
 import { dataPolicyChanges, unknownToolChanges } from "./data-policies.js";
@@ -32,6 +41,7 @@ function toPolicyChange(
 
 /** Reports each change once, with all the roles that it applies to. */
 function roleChanges(byRole: readonly Change[][], roles: readonly string[], target: Target): PolicyChange[] {
+  if (byRole.every((changes) => changes.length === 0)) return [];
   const all = roles.map(reportedRole);
   const pairs = byRole.flatMap((changes, index) => changes.map((change) => ({ change, role: all[index] ?? null })));
   return groupBy(pairs, ({ change }) => change.direction + change.message).map((group) => {
@@ -52,20 +62,22 @@ function callChanges(from: CompiledPolicy, to: CompiledPolicy, roles: string[]):
 
 function dataChanges(from: CompiledPolicy, to: CompiledPolicy, roles: string[]): PolicyChange[] {
   const shared = dataPolicyChanges(from, to, ANY_OTHER, roles);
-  const hasOwnLayer = (tool: string): boolean =>
-    [from, to].some((policy) => policy.layersFor(tool).some(({ kind }) => kind === "tool"));
-  const own = toolsOf([from, to])
-    .filter(hasOwnLayer)
+  // A change in the global layer is reported once for all tools, and is not repeated for each.
+  const ownChanges = (tool: string): Change[][] =>
+    dataPolicyChanges(from, to, tool, roles).map((changes, index) =>
+      changes.filter(({ message, direction }) =>
+        (shared[index] ?? []).every((global) => global.message !== message || global.direction !== direction),
+      ),
+    );
+  const byDataPolicy = new Map<string, Change[][]>();
+  const tools = toolsOf([from, to]);
+  const own = tools
+    .filter((tool) => ownDataPolicy(from, tool) || ownDataPolicy(to, tool))
     .flatMap((tool) => {
-      // A change in the global layer is reported once for all tools, and is not repeated for each.
-      const byRole = dataPolicyChanges(from, to, tool, roles).map((changes, index) =>
-        changes.filter(({ message, direction }) =>
-          (shared[index] ?? []).every((global) => global.message !== message || global.direction !== direction),
-        ),
-      );
+      const byRole = getOrInsert(byDataPolicy, dataPolicyKey([from, to], tool), () => ownChanges(tool));
       return roleChanges(byRole, roles, { tool, operation: null });
     });
-  const unknown = [...new Set([...toolsOf([from, to]), ANY_OTHER])].flatMap((tool) =>
+  const unknown = [...new Set([...tools, ANY_OTHER])].flatMap((tool) =>
     roleChanges(unknownToolChanges(from, to, tool, roles), roles, { tool: reportedTool(tool), operation: null }),
   );
   return [...roleChanges(shared, roles, ALL_TOOLS), ...own, ...unknown];

@@ -1,6 +1,5 @@
 // How a diff treats each key of a policy. The tables are typed against the schema, so a new key does not compile
 // until it has a row. When in doubt, write "may widen".
-import { canonicalJson } from "../../base/json.js";
 import { quote } from "../../base/text.js";
 import { DECISIONS } from "../../engine/facts.js";
 import type {
@@ -11,7 +10,7 @@ import type {
   OperationDocument,
   PolicyDocument,
 } from "../../policy/schema.js";
-import { type Change, definiteChange, mayWiden, mildness, safeguardChanges, valueChanges } from "./change.js";
+import { type Change, definiteChange, isSame, mayWiden, mildness, safeguardChanges, valueChanges } from "./change.js";
 
 /**
  * A row is one of these:
@@ -191,7 +190,7 @@ function membersOf(value: unknown): Map<string, unknown> {
 }
 
 function applyRow(row: unknown, from: unknown, to: unknown, path: string): Change[] {
-  if (canonicalJson(from) === canonicalJson(to)) return [];
+  if (isSame(from, to)) return [];
   if (row === "may widen") return [mayWiden(`${quote(path)} is edited`)];
   if (typeof row === "string") return [];
   if (typeof row === "function") return row(from, to, path);

@@ -1,15 +1,12 @@
 // Tells whether an edit to a tool's `input_schema` can only make it stricter.
 import { canonicalJson, isObject, type Json, type JsonObject } from "../../base/json.js";
 import { isSubset } from "../access/predicates.js";
+import { isSame } from "./change.js";
 
 const ANNOTATIONS = ["title", "description", "examples", "default", "deprecated", "$comment"];
 /** Keywords that can only reject more arguments when added, whatever other keywords the schema has. */
 const RESTRICTING_KEYWORDS =
   /^(type|const|enum|required|pattern|format|uniqueItems|additionalProperties|items|(min|max)(imum|Length|Items|Properties))$/;
-
-function isSame(from: Json | undefined, to: Json | undefined): boolean {
-  return canonicalJson(from) === canonicalJson(to);
-}
 
 function canonicalItems(list: Json | undefined): string[] {
   return [list ?? []].flat().map(canonicalJson);
@@ -45,5 +42,5 @@ function narrows(from: Json | undefined, to: Json | undefined): boolean {
 export function acceptsNoMore(from: object | undefined, to: object | undefined): boolean {
   // These keywords make one part of a schema depend on others, so the parts cannot be compared one by one.
   const hasCrossReferences = /"(\$ref|\$dynamicRef|unevaluated\w+)":/.test(JSON.stringify(from ?? {}));
-  return hasCrossReferences ? isSame(from as Json, to as Json) : narrows(from as Json, to as Json);
+  return hasCrossReferences ? isSame(from, to) : narrows(from as Json, to as Json);
 }

@@ -11,6 +11,7 @@ import {
   isScalar,
   Lexer,
   Parser,
+  Schema,
 } from "yaml";
 import { printable } from "../text.js";
 
@@ -29,11 +30,10 @@ const MAX_SYNTAX_FAULTS = 10;
 
 // Repeated keys and merges are left to `toValue`: the library takes quadratic time over them.
 const OPTIONS = {
-  schema: "core",
-  resolveKnownTags: false,
+  // Given a name, the library would build the schema again for each list or map that is folded.
+  schema: new Schema({ schema: "core", resolveKnownTags: false, merge: false }),
   stringKeys: true,
   uniqueKeys: false,
-  merge: false,
   keepSourceTokens: true,
 } as const;
 
