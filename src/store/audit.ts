@@ -46,21 +46,24 @@ export async function addBlocks(session: Session, blocks: readonly Block[]): Pro
   await insertLinks(session, await extendChain(session, unlinked.map(summaryOf)));
 }
 
-/** Stores records in this transaction, with the full evidence of those that have any. */
+/**
+ * Stores records in this transaction, with the full evidence of those that have any. A `packer` that was used before
+ * leaves out the index terms that it has already given, so all its earlier transactions must have committed.
+ */
 export async function addRecords(
   session: Session,
   records: readonly StoredRecord[],
   evidence: readonly Tables["evidence"][] = [],
+  packer = new Packer(),
 ): Promise<void> {
   const argumentsById = new Map(evidence.map((row) => [row.id, row.arguments]));
-  const packer = new Packer();
   for (const record of records) {
     packer.add(record, toLine(record), argumentsById.get(record.id));
     session.addedRecords.push(record);
   }
   packer.seal();
   await insertEvidence(session, evidence);
-  await addBlocks(session, packer.blocks);
+  await addBlocks(session, packer.blocks.splice(0));
 }
 
 /** Finds a record by id, together with its arguments as JSON if they were kept. */

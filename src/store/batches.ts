@@ -13,6 +13,8 @@ export interface BatchWork<Item, Result> {
   run(session: Session, items: Item[]): Promise<(Result | Error)[]>;
   /** The fraction of a batch that an item takes up. A batch is full at 1. */
   share(item: Item): number;
+  /** Called when a whole batch has failed, before the next one starts. */
+  onFailure?(): void;
 }
 
 interface Entry<Item, Result> {
@@ -54,6 +56,7 @@ export function inBatches<Item, Result>(
         else batch()[index]?.resolve(result);
       }
     } catch (error) {
+      work.onFailure?.();
       for (const { reject } of batch()) reject(error);
     }
   }

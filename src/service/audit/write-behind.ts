@@ -9,8 +9,8 @@ export const MAX_QUEUED_SIZE = 16 * 1024 * 1024;
 export const MAX_QUEUED_TASKS = 10_000;
 /** A record waits this long for others to join its batch, or until `BATCH_BLOCKS` are full. */
 export const FLUSH_MS = 200;
-/** Each batch is a transaction, so larger ones cost less for each record, but hold more memory. */
-const BATCH_BLOCKS = 16;
+/** Each batch is a transaction, so larger ones cost less for each record, but hold up requests for longer. */
+const BATCH_BLOCKS = 8;
 const MAX_BATCH_BLOCKS = 32;
 const BATCH_TASKS = 10;
 const RETRY_MS = 500;

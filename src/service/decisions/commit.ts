@@ -2,6 +2,7 @@ import type { DecisionReply } from "../../api/decisions.js";
 import { expiryOf } from "../../base/ids.js";
 import type { Outcome } from "../../engine/ruling.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
+import { Packer } from "../../store/audit-blocks.js";
 import { inBatches } from "../../store/batches.js";
 import type { Database } from "../../store/database.js";
 import type { Audit } from "../audit/audit.js";
@@ -27,11 +28,16 @@ export type Commit = (
 ) => DecisionReply | Promise<DecisionReply>;
 
 export function createCommit(settings: Settings, database: Database, audit: Audit, keyring: Keyring): Commit {
+  // With one packer for all transactions, a busy subject is indexed once in each second, and not in each transaction.
+  let packer = new Packer();
   const commitInBatch = inBatches(database, {
     run: (session, decisions: PendingDecision[]) =>
-      commitBatch(session, decisions, withToken, settings.SHIELD_TASK_TTL_SECONDS * 1000),
+      commitBatch(session, decisions, withToken, settings.SHIELD_TASK_TTL_SECONDS * 1000, packer),
     share: ({ bucketKeys, exactArguments, basis }) =>
       (1 + bucketKeys.length) / BATCH_ROWS + ((exactArguments?.length ?? 0) + (basis?.length ?? 0)) / BATCH_ARGUMENTS,
+    onFailure() {
+      packer = new Packer();
+    },
   });
 
   function withToken({ outcome, options, now, task }: PendingDecision, reply: DecisionReply): DecisionReply {

@@ -7,7 +7,7 @@ import { enforceable, isLeftToUser } from "../../engine/obligations.js";
 import { denied } from "../../engine/ruling.js";
 import { approvalsLock } from "../../store/approvals.js";
 import { addRecords } from "../../store/audit.js";
-import type { StoredRecord } from "../../store/audit-blocks.js";
+import type { Packer, StoredRecord } from "../../store/audit-blocks.js";
 import { findBuckets, saveBuckets } from "../../store/budgets.js";
 import { findKeptDecisions, type KeptDecision, saveKeptDecisions } from "../../store/kept-decisions.js";
 import type { Session } from "../../store/session.js";
@@ -74,6 +74,7 @@ export async function commitBatch(
   decisions: PendingDecision[],
   withToken: (decision: PendingDecision, reply: DecisionReply) => DecisionReply,
   taskTtlMs: number,
+  packer: Packer,
 ): Promise<(DecisionReply | Error)[]> {
   const keys = [...new Set(decisions.flatMap(({ bucketKeys }) => bucketKeys))];
   const tenants = new Set(decisions.flatMap(({ outcome }) => (mayNeedApproval(outcome) ? [outcome.call.tenant] : [])));
@@ -130,6 +131,6 @@ export async function commitBatch(
   await saveBuckets(session, [...changed.values()]);
   await saveDrafts(session, drafts.values(), lockedAt, taskTtlMs);
   await saveKeptDecisions(session, [...newlyKept.values()]);
-  await addRecords(session, records, evidence);
+  await addRecords(session, records, evidence, packer);
   return results;
 }
