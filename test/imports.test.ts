@@ -3,19 +3,9 @@ import { dirname, join, posix, sep } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "./support/service.js";
 
-/** From the bottom up. A room imports only from itself and from lower levels. */
-const LEVELS = [
-  ["base"],
-  ["engine"],
-  ["api"],
-  ["sanitize"],
-  ["policy"],
-  ["authoring", "store", "sources", "auth"],
-  ["service", "client"],
-  ["http", "console", "enforce"],
-  ["cli"],
-];
-const levelOf = (room) => LEVELS.findIndex((rooms) => rooms.includes(room));
+const page = readFileSync(join(ROOT, "docs/architecture.md"), "utf8");
+const levels = new Map([...page.matchAll(/^\| (\d) +\| `(\w+)\/`/gm)].map(([, level, room]) => [room, Number(level)]));
+const levelOf = (room) => levels.get(room);
 const roomOf = (file) => file.split("/")[0];
 const sourceOf = (file) => readFileSync(join(ROOT, "src", file), "utf8");
 
@@ -34,11 +24,15 @@ const imports = files.flatMap((file) => {
 const crossings = imports.filter(({ file, to }) => to && roomOf(to) !== roomOf(file));
 const named = (list) => list.map(({ file, target }) => `${file} imports ${target}`);
 
-test("every room has a level, and a row on the architecture page", () => {
-  const rooms = [...new Set(files.map(roomOf))].sort();
-  expect(LEVELS.flat().sort()).toEqual(rooms);
-  const page = readFileSync(join(ROOT, "docs/architecture.md"), "utf8");
-  expect(rooms.filter((room) => !page.includes(`| \`${room}/\``))).toEqual([]);
+test("the architecture page gives every room a level", () => {
+  expect([...levels.keys()].sort()).toEqual([...new Set(files.map(roomOf))].sort());
+});
+
+test("every source file and folder that the architecture page names is there", () => {
+  const paths = readdirSync(join(ROOT, "src"), { recursive: true }).map((path) => `/${path.replaceAll(sep, "/")}/`);
+  const names = [...page.matchAll(/`((?!src\/|test\/|dist\/|openapi\/)[\w/.-]+?(?:\.ts|\.js|(?=\/`)))\/?`/g)];
+  expect(names.length).toBeGreaterThan(40);
+  expect(names.map(([, name]) => name).filter((name) => !paths.some((path) => path.endsWith(`/${name}/`)))).toEqual([]);
 });
 
 test("imports between rooms run one way", () => {

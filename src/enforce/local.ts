@@ -1,5 +1,6 @@
 // The service in this process, for one policy file. Each request is written as JSON and read as its route reads it, so
-// that its validation, limits and errors are those of a running service.
+// that its validation and errors are those of a running service. The limit on a body's values is left out, since it
+// only protects other tenants.
 import { dirname, join } from "node:path";
 import { VerdictRequest, withoutEvidence } from "../api/approvals.js";
 import { type ProblemCode, toProblem } from "../api/problems.js";
