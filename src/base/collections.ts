@@ -1,5 +1,9 @@
 /** Returns the map's value for the key. If it has none, `create` makes one, which is stored. */
-export function getOrInsert<Key, Value>(values: Map<Key, Value>, key: Key, create: (key: Key) => Value): Value {
+export function getOrInsert<Key, Value>(
+  values: { get(key: Key): Value | undefined; set(key: Key, value: Value): void },
+  key: Key,
+  create: (key: Key) => Value,
+): Value {
   let value = values.get(key);
   if (value === undefined) {
     value = create(key);

@@ -5,7 +5,7 @@ import { Agent, request } from "undici";
 import { expect, onTestFinished, test } from "vitest";
 import { spawnCli } from "../support/cli.js";
 import { findProgram } from "../support/programs.js";
-import { EXAMPLES, spawnService, startService, tempDir, until } from "../support/service.js";
+import { CLI, EXAMPLES, send, spawnService, startService, tempDir, until } from "../support/service.js";
 import { openSocket, postHead } from "../support/socket.js";
 
 const call = JSON.stringify({ tenant: "clinic", subject: "u", role: "nurse", tool: "opening_hours", arguments: {} });
@@ -27,6 +27,30 @@ test("on SIGTERM a request under way is answered and logged, and an idle connect
   expect(await answer).toMatch(/200 OK.*"decision":"allow"/s);
   expect(await stopped).toBe(0);
   expect(service.logs.filter(({ msg }) => msg === "decision")).toHaveLength(1);
+});
+
+test("on SIGTERM every pipelined request that is decided is answered, and the last reply closes", async () => {
+  const service = await spawnService();
+  const { socket, answer, received } = await openSocket(service.url);
+  socket.write(postHead("/decide", call.length, "Expect: 100-continue"));
+  await until(() => received().includes("100 Continue"));
+
+  const stopped = service.stop();
+  await until(() =>
+    send(service.url, "GET", "/healthz").then(
+      () => false,
+      () => true,
+    ),
+  );
+  socket.write(call + (postHead("/decide", call.length) + call).repeat(4));
+  const replies = (await answer).split("HTTP/1.1 200 OK").slice(1);
+  expect(replies.at(-1)).toMatch(/connection: close/i);
+  expect(await stopped).toBe(0);
+  expect(service.logs.filter(({ msg }) => msg === "decision")).toHaveLength(replies.length);
+});
+
+test.skipIf(process.platform === "win32")("the built command runs by its path, as npx runs it in a clone", () => {
+  expect(execFileSync(CLI, ["--version"], { encoding: "utf8" })).toMatch(/^\d+\.\d+\.\d+/);
 });
 
 test("a port in use stops the start with its cause, and a mistyped setting draws a warning", async () => {

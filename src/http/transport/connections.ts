@@ -1,6 +1,7 @@
 import { type IncomingMessage, type RequestListener, type Server, ServerResponse } from "node:http";
 import { type Socket, Server as TcpServer } from "node:net";
 import { setImmediate } from "node:timers/promises";
+import { getOrInsert } from "../../base/collections.js";
 import { RequestQueue } from "./overload.js";
 
 // Accepts connections promptly under load, and closes them without losing a reply.
@@ -16,6 +17,8 @@ const LINGER_MS = 5000;
 /** The longest time between finding the accept queue empty and closing it. */
 const SHORT_TURN_MS = 1;
 
+/** For each connection, how many requests it has sent, and whether it is to close once they are answered. */
+const connections = new WeakMap<Socket, { requests: number; isClosing: boolean }>();
 const stopListening = new WeakMap<Server, () => Promise<void>>();
 
 /**
@@ -32,13 +35,21 @@ function closeAfter(request: IncomingMessage, socket: Socket): void {
   };
 }
 
-/** Once the server has stopped listening, each reply closes its connection and carries `Connection: close`. */
+/**
+ * Once the server has stopped listening, a connection's last reply carries `Connection: close`. A client may send
+ * several requests without waiting for their replies. Closing after an earlier one would lose decisions that were made.
+ */
 export class DrainingResponse extends ServerResponse {
   // The socket is saved here, since Node clears `req.socket` when the reader of a request fails.
   readonly #socket: Socket & { server?: Server } = this.req.socket;
+  readonly #connection = getOrInsert(connections, this.#socket, () => ({ requests: 0, isClosing: false }));
+  readonly #position = this.#connection.isClosing ? Infinity : ++this.#connection.requests;
 
   override writeHead(status: number, ...rest: unknown[]): this {
-    if (this.#socket.server?.listening === false) this.shouldKeepAlive = false;
+    if (this.#socket.server?.listening === false) {
+      this.#connection.isClosing = true;
+      if (this.#position >= this.#connection.requests) this.shouldKeepAlive = false;
+    }
     if (status >= 400 && !this.req.complete) closeAfter(this.req, this.#socket);
     return super.writeHead(status, ...(rest as []));
   }
@@ -53,7 +64,10 @@ export function dispatchRequests(server: Server, handler: RequestListener): void
   const queue = new RequestQueue(handler);
   let accepted = 0;
 
-  server.on("request", (request, response) => queue.add(request, response));
+  server.on("request", (request, response) => {
+    // A request that comes behind the last reply could not be answered, so it must not be decided.
+    if (!connections.get(request.socket)?.isClosing) queue.add(request, response);
+  });
   server.on("connection", () => {
     accepted++;
     queue.yieldTurn();
