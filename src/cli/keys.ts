@@ -76,8 +76,10 @@ function add(name: string, options: AddOptions): void {
     );
   }
 
+  let namesakes: KeyEntry[] = [];
   changeKeys(file, (keys) => {
-    if (options.rotate || !keys.some((other) => other.name === entry.name)) return { add: entry };
+    namesakes = keys.filter((other) => other.name === entry.name);
+    if (options.rotate || namesakes.length === 0) return { add: entry };
     throw badInput(
       `A key is already named ${quote(entry.name)}; choose another name, or give it a second key with --rotate`,
     );
@@ -86,6 +88,9 @@ function add(name: string, options: AddOptions): void {
   else print(key);
   process.stderr.write(`Added ${quote(entry.name)} to ${quote(file)}. The key is shown only this once.\n`);
   if (entry.expires_at) process.stderr.write(`It expires at ${entry.expires_at}.\n`);
+  if (!entry.rate_limit && namesakes.some(({ rate_limit }) => rate_limit)) {
+    process.stderr.write("It has no rate limit, though an older key of that name has one; see --rate-limit.\n");
+  }
 }
 
 function rowOf(key: KeyEntry): Cell[] {

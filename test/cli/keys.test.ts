@@ -32,6 +32,7 @@ describe("keys add", () => {
     await keys(...ADD, "--rate-limit", "2.5");
     expect(parse(read()).keys).toMatchObject([{ name: "ci", rate_limit: 2.5 }]);
     expect((await keys("list")).stdout).toMatch(/LIMIT\n.* 2\.5\/s\n/);
+    expect((await keys(...ADD, "--rotate")).stderr).toContain("It has no rate limit");
   });
 
   it("prints the key alone, and stores only its hash, in a private file", async () => {
