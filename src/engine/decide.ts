@@ -102,7 +102,7 @@ export function ttlFor({ tierTtl }: Policy, { ttlSeconds }: Rule, { risk_tier }:
 export function isCostly(policy: Policy, call: Call): boolean {
   const { tool, roles, arguments: args } = call;
   const entry = policy.tool(tool);
-  if (hasManyValues(call) || (entry && (entry.costly || hasSlowProgram(entry, args)))) return true;
+  if (hasManyValues(call) || (entry && (entry.isCostly() || hasSlowProgram(entry, args)))) return true;
   if (policy.layersFor(tool).some((layer) => layer.scanArguments)) return true;
   let globCost = policy.resources.globCost;
   for (const { when, match } of policy.rules.candidates(tool, roles)) {

@@ -107,7 +107,8 @@ export interface Tool {
   operations: ReadonlyMap<string, Operation>;
   /** The arguments in which its operations take program text. */
   programs: readonly Program[];
-  costly: boolean;
+  /** Whether its schema or one of its conditions can take long. Asking compiles them. */
+  isCostly(): boolean;
 }
 
 export interface Counter {

@@ -8,6 +8,11 @@ import { compileInputSchema } from "./input-schema.js";
 import { compileProgram, programKey } from "./programs.js";
 import type { OperationDocument, ToolDocument } from "./schema.js";
 
+// Many tools name the same arguments. Sharing the parsed forms keeps a large policy's tools small.
+const MAX_SHARED = 10_000;
+const pathOf = memoize(parsePath, MAX_SHARED);
+const templateOf = memoize(parseTemplate, MAX_SHARED);
+
 type CaseFacts = NonNullable<OperationDocument["cases"]>[number]["set"];
 
 function toCount(count: number | "unbounded"): number {
@@ -52,13 +57,13 @@ function compileOperation(name: string, document: OperationDocument): Operation 
   const { effect = program ? "read" : "execute", count, destination = "none" } = document;
   const recipients =
     typeof destination === "object"
-      ? { emails: destination.emails?.map(parsePath) ?? [], urls: destination.urls?.map(parsePath) ?? [] }
+      ? { emails: destination.emails?.map(pathOf) ?? [], urls: destination.urls?.map(pathOf) ?? [] }
       : undefined;
   let counter: Operation["counter"];
   if (typeof count === "object") {
     counter = {
-      items: count.items?.map(parsePath) ?? [],
-      limit: count.limit === undefined ? undefined : parsePath(count.limit),
+      items: count.items?.map(pathOf) ?? [],
+      limit: count.limit === undefined ? undefined : pathOf(count.limit),
       fallback: toCount(count.default ?? "unbounded"),
     };
   } else if (count === undefined && recipients?.emails.length) {
@@ -76,7 +81,7 @@ function compileOperation(name: string, document: OperationDocument): Operation 
     counter,
     recipients,
     program,
-    templates: document.resource?.map(parseTemplate) ?? [],
+    templates: document.resource?.map(templateOf) ?? [],
     resourceBase: document.resource_base,
     recursive: document.recursive ?? false,
     cases: document.cases?.map(({ when, set }) => ({ when: caseCondition(when), set: caseFacts(set) })) ?? [],
@@ -91,14 +96,11 @@ export function compileTool(document: ToolDocument): Tool {
   const named = typeof operation === "object" ? compileOperationName(operation.cel) : undefined;
   const operations = operationDocuments(document).map(([name, keys]) => compileOperation(name, keys));
   const parts = [schema, named, ...operations.flatMap(({ cases }) => cases.map(({ when }) => when))];
-  const isCostly = memoize(() => parts.some((part) => part?.costly));
   return {
     validate: schema?.validate,
-    selector: typeof operation === "string" ? parsePath(operation) : named,
+    selector: typeof operation === "string" ? pathOf(operation) : named,
     operations: new Map(operations.map((compiled) => [compiled.name, compiled])),
     programs: operations.flatMap(({ program }) => program ?? []),
-    get costly() {
-      return isCostly();
-    },
+    isCostly: memoize(() => parts.some((part) => part?.costly)),
   };
 }
