@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer } from "vitest/node";
 
@@ -18,7 +19,8 @@ export default defineConfig({
     setupFiles: "test/support/each-file.ts",
     sequence: { sequencer: SlowFirst },
     isolate: false,
-    maxWorkers: "150%",
+    // More workers than cores, since tests also wait. Vitest would cap a percentage at the number of cores.
+    maxWorkers: Math.ceil(availableParallelism() * 1.5),
     maxConcurrency: 2,
     testTimeout: 60_000,
     hookTimeout: 60_000,
