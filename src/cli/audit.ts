@@ -12,8 +12,7 @@ import { type Findings, type Report, secondText } from "../store/audit/findings.
 import { HEAD_MESSAGE, HeadCollector, type LoggedHeads } from "../store/audit/heads.js";
 import { verifyAudit } from "../store/audit/verify.js";
 import { openReadOnly, type ReadOnlyDatabase } from "../store/read-only.js";
-import { badInput } from "./input.js";
-import { EXIT_FAILED_CHECK, print } from "./output.js";
+import { badInput, cannotRead, EXIT_FAILED_CHECK, print } from "./output.js";
 
 interface VerifyFlags {
   policy?: string;
@@ -56,7 +55,7 @@ async function readHeads(files: string[], retentionDays: string | undefined): Pr
       const input = file === "-" ? process.stdin : createReadStream(file);
       for await (const line of createInterface({ input })) if (collector.add(line)) hasHead = true;
     } catch (error) {
-      throw badInput(`Cannot read ${quote(file)}: ${fileErrorText(error)}`);
+      throw cannotRead(file, error);
     }
     if (hasHead) continue;
     const advice = "the service logs them each minute at the level `info`, and the file must be uncompressed UTF-8";

@@ -1,4 +1,5 @@
 // Serves the console of a policy file's background service, which has no port of its own, by passing requests on to it.
+
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -11,8 +12,7 @@ import { readAtMost } from "../base/files.js";
 import { MAX_BODY_BYTES } from "../base/strict-json.js";
 import { isLoopback, printable } from "../base/text.js";
 import { LocalConnection } from "../enforce/local/connection.js";
-import { badInput } from "./input.js";
-import { print } from "./output.js";
+import { badInput, print } from "./output.js";
 
 const HOST = "127.0.0.1";
 const MAX_PORT = 65_535;

@@ -5,10 +5,8 @@ import { plural } from "../base/text.js";
 import { DECISIONS } from "../engine/facts.js";
 import { Reason, RoleFields } from "../engine/ruling.js";
 import { callText, printCall, rolesText } from "./call-summary.js";
-import { badInput } from "./input.js";
-import { DECISION_STYLES, print, printJson, table } from "./output.js";
-import { askServiceOrPolicy, type ListOptions, printList, withListOptions } from "./service-client.js";
-import { timeOption } from "./time-option.js";
+import { badInput, DECISION_STYLES, print, printJson, table } from "./output.js";
+import { askServiceOrPolicy, type ListOptions, printList, timeOption, withListOptions } from "./service-client.js";
 
 type Options = ListOptions &
   Omit<DecisionQuery, "observed"> & {

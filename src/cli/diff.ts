@@ -1,12 +1,13 @@
 // `shield-pdp diff`: prints who gains and who loses between two policy files or folders.
+
 import { statSync } from "node:fs";
 import type { Command } from "commander";
 import type { Direction, PolicyDiff } from "../api/access.js";
 import { diffPolicies } from "../authoring/diff/diff.js";
 import { stemOf } from "../base/files.js";
 import { printable } from "../base/text.js";
-import { badInput, loadPolicies, loadVersion } from "./input.js";
-import { EXIT_FAILED_CHECK, paint, print, printJson, type Style, table } from "./output.js";
+import { loadPolicies, loadVersion } from "./input.js";
+import { badInput, EXIT_FAILED_CHECK, paint, print, printJson, type Style, table } from "./output.js";
 
 type TenantDiff = PolicyDiff & { tenant: string };
 

@@ -1,4 +1,5 @@
 // Changes a file that its owner also edits, and that a running service may be reading.
+
 import {
   chmodSync,
   chownSync,
@@ -18,7 +19,7 @@ import { dirname } from "node:path";
 import { ShieldError } from "../base/errors.js";
 import { fileErrorText } from "../base/files.js";
 import { quote } from "../base/text.js";
-import { badInput } from "./input.js";
+import { badInput } from "./output.js";
 
 const GROUP_READ = 0o040;
 const OTHERS_READ = 0o004;

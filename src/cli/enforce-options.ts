@@ -1,10 +1,11 @@
 // The options that the proxy and the coding-agent hook share: where decisions come from, and who is calling.
+
 import { userInfo } from "node:os";
 import { type Command, InvalidArgumentError } from "commander";
-import { ShieldError } from "../base/errors.js";
 import { DEFAULT_APPROVAL_WAIT_SECONDS } from "../client/guard/guard.js";
 import type { Caller, WithRoles } from "../client/requests.js";
 import type { BackendOptions } from "../enforce/backend.js";
+import { badInput } from "./output.js";
 
 export interface EnforceOptions {
   policy?: string;
@@ -16,10 +17,6 @@ export interface EnforceOptions {
   taskType?: string;
   taskId?: string;
   approvalWait: number;
-}
-
-export function wrongUsage(message: string): ShieldError {
-  return new ShieldError("invalid_setting", message);
 }
 
 /** An empty value is most often an unset shell variable, and must not quietly become the default. */
@@ -57,10 +54,10 @@ export function withEnforceOptions(command: Command): Command {
 
 /** Throws unless exactly one source of decisions is named. `--policy` beats a `SHIELD_URL` in the environment. */
 export function backendOptionsOf({ policy, url, tenant }: EnforceOptions, env = process.env): BackendOptions {
-  if (policy !== undefined && url !== undefined) throw wrongUsage("Give `--policy` or `--url`, not both");
+  if (policy !== undefined && url !== undefined) throw badInput("Give `--policy` or `--url`, not both");
   if (policy !== undefined) return { policy, tenant, env };
   const service = url ?? env.SHIELD_URL?.trim();
-  if (!service) throw wrongUsage("Give `--policy FILE`, or `--url` or `SHIELD_URL` for a running service");
+  if (!service) throw badInput("Give `--policy FILE`, or `--url` or `SHIELD_URL` for a running service");
   return { url: service, key: env.SHIELD_KEY?.trim(), tenant };
 }
 
@@ -68,7 +65,7 @@ function systemUser(): string {
   try {
     return userInfo().username;
   } catch {
-    throw wrongUsage("The system user has no name; give `--subject`");
+    throw badInput("The system user has no name; give `--subject`");
   }
 }
 

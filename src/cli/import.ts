@@ -10,9 +10,9 @@ import { faultText } from "../base/errors.js";
 import { plural, printable, quote } from "../base/text.js";
 import { MAX_DOCUMENT_BYTES } from "../base/yaml/document.js";
 import { replaceIfUnchanged } from "./edit-file.js";
-import { badInput, loadPolicies, readInput } from "./input.js";
+import { loadPolicies, readInput } from "./input.js";
 import type { Server } from "./list-server.js";
-import { type Cell, EXIT_FAILED_CHECK, faultLine, paint, print, printJson, table } from "./output.js";
+import { badInput, type Cell, EXIT_FAILED_CHECK, faultLine, paint, print, printJson, table } from "./output.js";
 import { agrees, reviewLines } from "./review.js";
 import {
   type ServerOptions,

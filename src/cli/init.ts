@@ -10,8 +10,7 @@ import { DEFAULT_APPROVAL_WAIT_SECONDS } from "../client/guard/guard.js";
 import { HOOK_EVENTS } from "../enforce/hook/event.js";
 import { DEADLINE_SECONDS } from "../enforce/hook/hook.js";
 import { escapeGlob } from "../engine/glob.js";
-import { badInput } from "./input.js";
-import { print, printJson } from "./output.js";
+import { badInput, print, printJson } from "./output.js";
 
 /** The agent must never give up before the hook does. The hook has one deadline before an approval's wait, and one after. */
 const TIMEOUT_SECONDS = 2 * DEADLINE_SECONDS + DEFAULT_APPROVAL_WAIT_SECONDS + 10;

@@ -1,16 +1,12 @@
 import { createReadStream, statSync } from "node:fs";
-import { type Fault, ShieldError } from "../base/errors.js";
-import { fileErrorText, policyFilesIn, readAtMost } from "../base/files.js";
+import { ShieldError } from "../base/errors.js";
+import { policyFilesIn, readAtMost } from "../base/files.js";
 import { quote } from "../base/text.js";
 import { MAX_DOCUMENT_BYTES } from "../base/yaml/document.js";
 import { checkPolicy, checkPolicyFile, type PolicyCheck, sharedTenantFault } from "../policy/check.js";
 import { type CompiledPolicy, compilePolicy } from "../policy/compile.js";
 import { wildcardsEnabled } from "../service/settings.js";
-
-/** Ends the command with exit code 2. */
-export function badInput(message: string, faults: Fault[] = []): ShieldError {
-  return new ShieldError("invalid_request", message, faults);
-}
+import { badInput, cannotRead } from "./output.js";
 
 /** A file's bytes, or those of standard input for `-`. */
 export async function readInput(path: string, maxBytes: number): Promise<Buffer> {
@@ -19,7 +15,7 @@ export async function readInput(path: string, maxBytes: number): Promise<Buffer>
     if (!bytes) throw new Error(`it is over the limit of ${maxBytes / 1024 / 1024} MiB`);
     return bytes;
   } catch (error) {
-    throw badInput(`Cannot read ${quote(path)}: ${fileErrorText(error)}`);
+    throw cannotRead(path, error);
   }
 }
 
@@ -28,7 +24,7 @@ function policyFilesAt(path: string): string[] {
   try {
     files = statSync(path).isDirectory() ? policyFilesIn(path) : [path];
   } catch (error) {
-    throw badInput(`Cannot read ${quote(path)}: ${fileErrorText(error)}`);
+    throw cannotRead(path, error);
   }
   if (files.length === 0) throw badInput(`${quote(path)} holds no .yaml, .yml or .json policy`);
   return files;

@@ -6,14 +6,13 @@ import { isExpired, KeyEntry, newKeyId, parseAuthFile } from "../auth/auth-file.
 import { editKeys, type KeyEdit } from "../auth/edit.js";
 import { findOperatorKey, hashKey, newKey } from "../auth/operator-key.js";
 import { ShieldError } from "../base/errors.js";
-import { fileErrorText, readDocumentFile } from "../base/files.js";
+import { readDocumentFile } from "../base/files.js";
 import { quote } from "../base/text.js";
 import { parseDuration, parseTime, timeText } from "../base/times.js";
 import { parseDocumentFile, readAs } from "../base/yaml/document.js";
 import { editFile } from "./edit-file.js";
 import { loadEnvFile } from "./env-file.js";
-import { badInput } from "./input.js";
-import { type Cell, print, printJson, table } from "./output.js";
+import { badInput, type Cell, cannotRead, print, printJson, table } from "./output.js";
 import { withServiceUrl } from "./service-client.js";
 
 const LATEST_EXPIRY = Date.UTC(10_000, 0) - 1;
@@ -54,7 +53,7 @@ function readKeys(file: string): KeyEntry[] {
   try {
     return keysIn(file, readDocumentFile(file), "The auth file is not valid");
   } catch (error) {
-    throw error instanceof ShieldError ? error : badInput(`Cannot read ${quote(file)}: ${fileErrorText(error)}`);
+    throw error instanceof ShieldError ? error : cannotRead(file, error);
   }
 }
 

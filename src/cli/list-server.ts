@@ -1,4 +1,5 @@
 // Asks a live MCP server for its tools, through the official client. Only `import mcp` and `protect` load this file.
+
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve, sep } from "node:path";
@@ -22,7 +23,7 @@ import { quote } from "../base/text.js";
 import { MAX_DOCUMENT_BYTES } from "../base/yaml/document.js";
 import { within } from "../client/deadline.js";
 import { Upstream, type UpstreamServer } from "../enforce/proxy/http/upstream.js";
-import { badInput } from "./input.js";
+import { badInput } from "./output.js";
 
 const MAX_PAGES = 1000;
 const END_SESSION_MS = 1000;

@@ -1,4 +1,5 @@
 // `shield-pdp matrix`: prints who may do what, as a table or as JSON.
+
 import { type Command, Option } from "commander";
 import type { AccessCell, AccessMatrix, AccessOutcome } from "../api/access.js";
 import { toRole } from "../api/requests.js";
@@ -11,8 +12,8 @@ import { printable, quote } from "../base/text.js";
 import { approversText } from "../engine/approvers.js";
 import { DECISIONS, type Decision } from "../engine/facts.js";
 import { toolTest } from "../policy/rules.js";
-import { badInput, loadPolicies, tenantIn } from "./input.js";
-import { type Cell, DECISION_STYLES, OBSERVING_NOTE, paint, print, printJson, table } from "./output.js";
+import { loadPolicies, tenantIn } from "./input.js";
+import { badInput, type Cell, DECISION_STYLES, OBSERVING_NOTE, paint, print, printJson, table } from "./output.js";
 
 const PLACEHOLDER_NOTE = "A write, delete or execute needs approval if it holds a placeholder for hidden text.";
 

@@ -1,6 +1,7 @@
 import { styleText } from "node:util";
-import { type Fault, faultText } from "../base/errors.js";
-import { printable, printableJson } from "../base/text.js";
+import { type Fault, faultText, ShieldError } from "../base/errors.js";
+import { fileErrorText } from "../base/files.js";
+import { printable, printableJson, quote } from "../base/text.js";
 
 export const EXIT_FAILED_CHECK = 1;
 export const EXIT_BAD_INPUT = 2;
@@ -27,6 +28,21 @@ export function printJson(value: unknown): void {
 
 export function faultLine(level: "error" | "warning", fault: Fault, stream?: NodeJS.WriteStream): string {
   return `${paint(level === "error" ? "red" : "yellow", level, stream)}: ${printable(faultText(fault))}`;
+}
+
+/** Prints a fault, or a message alone, on standard error. */
+export function printFault(level: "error" | "warning", given: Fault | string): void {
+  const fault = typeof given === "string" ? { path: "", message: given } : given;
+  process.stderr.write(`${faultLine(level, fault, process.stderr)}\n`);
+}
+
+/** Ends the command with exit code 2. */
+export function badInput(message: string, faults: Fault[] = []): ShieldError {
+  return new ShieldError("invalid_request", message, faults);
+}
+
+export function cannotRead(path: string, error: unknown): ShieldError {
+  return badInput(`Cannot read ${quote(path)}: ${fileErrorText(error)}`);
 }
 
 export type Cell = string | { text: string; style: Style };

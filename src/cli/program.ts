@@ -2,7 +2,7 @@ import { Command, CommanderError } from "commander";
 import { type Fault, messageOf, ShieldError } from "../base/errors.js";
 import { VERSION } from "../base/package.js";
 import { ServiceError } from "../client/errors.js";
-import { EXIT_BAD_INPUT, EXIT_FAILED_CHECK, faultLine } from "./output.js";
+import { EXIT_BAD_INPUT, EXIT_FAILED_CHECK, printFault } from "./output.js";
 
 type CommandLoader = () => Promise<(program: Command) => void>;
 
@@ -57,9 +57,7 @@ function report(error: unknown): number {
   // "The request is not JSON" has one fault, which says the same again for the programs that read only faults.
   const addsToSummary = (fault: Fault): boolean =>
     fault.file !== undefined || !summary.includes(fault.path) || !summary.endsWith(fault.message);
-  for (const fault of [{ path: "", message: summary }, ...faults.filter(addsToSummary)]) {
-    process.stderr.write(`${faultLine("error", fault, process.stderr)}\n`);
-  }
+  for (const fault of [summary, ...faults.filter(addsToSummary)]) printFault("error", fault);
   return error instanceof ServiceError && error.status !== 400 ? EXIT_FAILED_CHECK : EXIT_BAD_INPUT;
 }
 

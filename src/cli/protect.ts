@@ -1,12 +1,12 @@
 // `shield-pdp protect`: puts the stdio servers of an MCP client's configuration behind the proxy, under one policy.
+
 import { basename, delimiter, resolve } from "node:path";
 import type { Command } from "commander";
 import { messageOf } from "../base/errors.js";
 import { canonicalJson } from "../base/json.js";
 import { plural, printable, quote, shellWord } from "../base/text.js";
 import { replaceIfUnchanged } from "./edit-file.js";
-import { badInput } from "./input.js";
-import { type Cell, EXIT_FAILED_CHECK, print, table } from "./output.js";
+import { badInput, type Cell, EXIT_FAILED_CHECK, print, table } from "./output.js";
 import {
   type ClientConfig,
   type Entry,

@@ -10,7 +10,8 @@ import type { Caller, WithRoles } from "../client/requests.js";
 import type { UpstreamServer } from "../enforce/proxy/http/upstream.js";
 import type { McpProxy } from "../enforce/proxy/session.js";
 import { readSettings, type Settings } from "../service/settings.js";
-import { backendOptionsOf, callerOf, type EnforceOptions, withEnforceOptions, wrongUsage } from "./enforce-options.js";
+import { backendOptionsOf, callerOf, type EnforceOptions, withEnforceOptions } from "./enforce-options.js";
+import { badInput } from "./output.js";
 import { type ServerOptions, upstreamServer, withServerOptions, wordsAfterDashes } from "./server-options.js";
 
 const USAGE = "[options] (-- COMMAND… | --listen HOST:PORT --upstream URL)";
@@ -39,11 +40,11 @@ function readAddress(text: string): Address {
 
 function checkUsage(words: string[], afterDashes: string[], { listen, upstream, server }: Options): void {
   // Without `--`, an option of the server such as `--role` would be taken for the proxy's.
-  if (words.length > afterDashes.length) throw wrongUsage("Put `--` before the server's command");
+  if (words.length > afterDashes.length) throw badInput("Put `--` before the server's command");
   if (words.length > 0 ? listen || upstream : !listen || !upstream) {
-    throw wrongUsage("Give either `-- COMMAND…`, or both `--listen HOST:PORT` and `--upstream URL`");
+    throw badInput("Give either `-- COMMAND…`, or both `--listen HOST:PORT` and `--upstream URL`");
   }
-  if (server === "" || server?.includes("/")) throw wrongUsage("`--server` must be a name with no `/`");
+  if (server === "" || server?.includes("/")) throw badInput("`--server` must be a name with no `/`");
 }
 
 /** Throws if the service refuses the key, the tenant or the caller. One that is away may come back, so that is only logged. */
@@ -78,10 +79,10 @@ async function runHttp(
   const callers = openCallers(proxy, settings, flagCaller);
   try {
     if (!callers.needToken && !isLoopback(listen.host)) {
-      throw wrongUsage("With no issuer in `SHIELD_AUTH_FILE`, the proxy listens on loopback only");
+      throw badInput("With no issuer in `SHIELD_AUTH_FILE`, the proxy listens on loopback only");
     }
     if (callers.needToken && CALLER_FLAGS.some((flag) => options[flag] !== undefined)) {
-      throw wrongUsage(
+      throw badInput(
         "Each caller comes from their token, so leave out `--subject`, `--role`, `--actor` and `--task-…`",
       );
     }

@@ -6,16 +6,25 @@ import { FileReplay } from "../authoring/replay/file.js";
 import { Replay } from "../authoring/replay/replay.js";
 import type { Tally } from "../authoring/replay/tally.js";
 import { faultText, ShieldError } from "../base/errors.js";
-import { fileErrorText, stemOf } from "../base/files.js";
+import { stemOf } from "../base/files.js";
 import { splitLines } from "../base/lines.js";
 import { MAX_BODY_BYTES } from "../base/strict-json.js";
 import { plural, quote } from "../base/text.js";
 import type { CompiledPolicy } from "../policy/compile.js";
 import { taskTtlSeconds } from "../service/settings.js";
-import { badInput, loadVersion } from "./input.js";
-import { type Cell, DECISION_STYLES, EXIT_FAILED_CHECK, faultLine, print, printJson, table } from "./output.js";
-import { askService, withServiceUrl } from "./service-client.js";
-import { timeOption } from "./time-option.js";
+import { loadVersion } from "./input.js";
+import {
+  badInput,
+  type Cell,
+  cannotRead,
+  DECISION_STYLES,
+  EXIT_FAILED_CHECK,
+  print,
+  printFault,
+  printJson,
+  table,
+} from "./output.js";
+import { askService, timeOption, withServiceUrl } from "./service-client.js";
 
 const MAX_EXPLAINED_LINES = 10;
 const PROGRESS_MS = 200;
@@ -55,7 +64,7 @@ async function* bytesOf(file: string): AsyncGenerator<Buffer> {
   try {
     yield* file === "-" ? process.stdin : createReadStream(file);
   } catch (error) {
-    throw badInput(`Cannot read ${quote(file)}: ${fileErrorText(error)}`);
+    throw cannotRead(file, error);
   }
 }
 
@@ -72,7 +81,7 @@ async function feedFromFile(replay: FileReplay, file: string): Promise<void> {
       replay.tally.skip("invalid_request", number);
       if (++explained > MAX_EXPLAINED_LINES) continue;
       const message = error.faults.map(faultText).join("; ") || error.message;
-      process.stderr.write(`${faultLine("warning", { path: `line ${number}`, message }, process.stderr)}\n`);
+      printFault("warning", { path: `line ${number}`, message });
     }
   }
 }
@@ -88,7 +97,7 @@ interface Options {
 }
 
 function warn(message: string): void {
-  process.stderr.write(`${faultLine("warning", { path: "", message }, process.stderr)}\n`);
+  printFault("warning", message);
 }
 
 async function replayRecorded(draft: CompiledPolicy, options: Options): Promise<ReplayReport> {

@@ -1,8 +1,9 @@
 // How `proxy` and `import mcp` name an MCP server: by its command after `--`, or by its URL.
+
 import { type Command, InvalidArgumentError } from "commander";
-import { ShieldError } from "../base/errors.js";
 import { quote } from "../base/text.js";
 import type { UpstreamServer } from "../enforce/proxy/http/upstream.js";
+import { badInput } from "./output.js";
 
 const DEFAULT_TIMEOUT_SECONDS = 60;
 const MAX_TIMEOUT_SECONDS = 3600;
@@ -23,7 +24,7 @@ export interface ServerOptions {
 function readUpstream(text: string): URL {
   const url = URL.parse(text);
   if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url;
-  throw wrongSetting("`--upstream` must start with http:// or https://, and hold no user name or password");
+  throw badInput("`--upstream` must start with http:// or https://, and hold no user name or password");
 }
 
 export function withServerOptions(command: Command): Command {
@@ -58,15 +59,11 @@ export function wordsAfterDashes(program: Command): string[] {
   return rawArgs.includes("--") ? rawArgs.slice(rawArgs.indexOf("--") + 1) : [];
 }
 
-function wrongSetting(message: string): ShieldError {
-  return new ShieldError("invalid_setting", message);
-}
-
 /** The message leaves out the variable's name, since people write the secret itself there by mistake. */
 function secretIn(variable: string, allowed: RegExp, option: string): string {
   const value = process.env[variable.trim()]?.trim() ?? "";
   if (allowed.test(value)) return value;
-  throw wrongSetting(
+  throw badInput(
     `${option} must name an environment variable that holds ${allowed === TOKEN ? "a token" : "one line of ASCII"}`,
   );
 }
@@ -75,17 +72,17 @@ function secretIn(variable: string, allowed: RegExp, option: string): string {
 export function upstreamServer({ upstream: url, tokenEnv, headerEnv = [] }: ServerOptions): UpstreamServer | undefined {
   if (!url) {
     if (tokenEnv === undefined && headerEnv.length === 0) return undefined;
-    throw wrongSetting(`\`--${tokenEnv === undefined ? "header" : "token"}-env\` goes with \`--upstream\``);
+    throw badInput(`\`--${tokenEnv === undefined ? "header" : "token"}-env\` goes with \`--upstream\``);
   }
   const headers = new Map<string, string>();
   if (tokenEnv !== undefined) headers.set("authorization", `Bearer ${secretIn(tokenEnv, TOKEN, "`--token-env`")}`);
   for (const pair of headerEnv) {
     const [, given, variable = ""] = HEADER_PAIR.exec(pair) ?? [];
-    if (!given) throw wrongSetting("`--header-env` takes NAME=VARIABLE, such as X-API-Key=CRM_KEY");
+    if (!given) throw badInput("`--header-env` takes NAME=VARIABLE, such as X-API-Key=CRM_KEY");
     const name = given.toLowerCase();
     if (PROTOCOL_HEADER.test(name))
-      throw wrongSetting(`\`--header-env\` cannot set ${quote(given)}, which the protocol needs`);
-    if (headers.has(name)) throw wrongSetting(`The header ${quote(given)} is given twice`);
+      throw badInput(`\`--header-env\` cannot set ${quote(given)}, which the protocol needs`);
+    if (headers.has(name)) throw badInput(`The header ${quote(given)} is given twice`);
     headers.set(name, secretIn(variable, HEADER_VALUE, `\`--header-env\` for ${quote(given)}`));
   }
   return { url, headers: Object.fromEntries(headers) };

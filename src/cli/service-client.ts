@@ -3,14 +3,14 @@ import { MAX_PAGE_ITEMS } from "../api/queries.js";
 import { findOperatorKey } from "../auth/operator-key.js";
 import { messageOf } from "../base/errors.js";
 import { quote } from "../base/text.js";
+import { parseDuration, parseTime } from "../base/times.js";
 import type { ShieldClient } from "../client/client.js";
 import { ServiceError } from "../client/errors.js";
 import type { ApprovalQuery, DecisionQuery } from "../client/requests.js";
 import type { ClientOptions } from "../client/transport.js";
 import { LocalConnection } from "../enforce/local/connection.js";
 import { clientFor } from "../enforce/remote.js";
-import { badInput } from "./input.js";
-import { type Cell, print, printJson, table } from "./output.js";
+import { badInput, type Cell, print, printJson, table } from "./output.js";
 
 // What the commands that talk to a running service share: their options, the client, and paged lists.
 
@@ -87,6 +87,21 @@ export async function askServiceOrPolicy<Reply>(
 function positive(text: string): number {
   if (!/^[1-9]\d*$/.test(text.trim())) throw new InvalidArgumentError("Expected a whole number from 1 up.");
   return Number(text);
+}
+
+/** A date alone is in UTC, as in the audit, and a time with no zone is local. A duration counts back from now. */
+function readTime(text: string): string {
+  const ago = parseDuration(text.replace(/ +ago\s*$/i, ""));
+  const time = ago === undefined ? parseTime(text, "local") : Math.round(Date.now() - ago);
+  if (time !== undefined) return new Date(Math.max(time, 0)).toISOString();
+  throw new InvalidArgumentError(
+    "Expected a duration such as 90m, 24h or 7d, a date, or a time such as 2026-12-25T17:00:00Z.",
+  );
+}
+
+/** An option such as `--since`, whose value becomes an ISO 8601 time. */
+export function timeOption(name: string, description: string): Option {
+  return new Option(`${name} <time>`, `${description}, such as 90m, 7d or 2026-12-25`).argParser(readTime);
 }
 
 export function withListOptions(command: Command): Command {

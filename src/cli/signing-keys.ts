@@ -3,8 +3,7 @@ import { quote } from "../base/text.js";
 import { timeText } from "../base/times.js";
 import { existingDatabaseUrl, unusableDatabase } from "../service/settings.js";
 import type { QueryRunner } from "../store/driver.js";
-import { badInput } from "./input.js";
-import { print, printJson, table } from "./output.js";
+import { badInput, print, printJson, table } from "./output.js";
 
 type Queries = typeof import("../store/tokens.js");
 

@@ -11,8 +11,8 @@ import { quote } from "../base/text.js";
 import { ServiceError } from "../client/errors.js";
 import type { CompiledPolicy } from "../policy/compile.js";
 import { taskTtlSeconds } from "../service/settings.js";
-import { badInput, loadPolicies } from "./input.js";
-import { EXIT_FAILED_CHECK, faultLine, print, printJson } from "./output.js";
+import { loadPolicies } from "./input.js";
+import { badInput, cannotRead, EXIT_FAILED_CHECK, print, printFault, printJson } from "./output.js";
 import { askService } from "./service-client.js";
 import { isSuccess, junitReport, reportJson, reportText } from "./test-report.js";
 
@@ -31,7 +31,7 @@ function testFilesAt(path: string): string[] {
   try {
     if (statSync(path).isDirectory()) return testFilesIn(path);
   } catch (error) {
-    throw badInput(`Cannot read ${quote(path)}: ${fileErrorText(error)}`);
+    throw cannotRead(path, error);
   }
   return TEST_FILE.test(basename(path)) ? [path] : [];
 }
@@ -156,7 +156,7 @@ async function test(
   else if (results.length > 0) print(reportText(results, coverage));
   if (results.length === 0) {
     const message = `No case was found in ${paths.map(quote).join(", ")}; a test file's name ends in .test.yaml`;
-    process.stderr.write(`${faultLine("error", { path: "", message }, process.stderr)}\n`);
+    printFault("error", message);
   }
   if (junit !== undefined) writeReport(junit, junitReport(results));
 }

@@ -5,8 +5,8 @@ import { isTestFile } from "../base/files.js";
 import { plural } from "../base/text.js";
 import { type PolicyCheck, sharedTenantFault } from "../policy/check.js";
 import { policyVersion } from "../policy/compile.js";
-import { badInput, checkPolicies } from "./input.js";
-import { EXIT_FAILED_CHECK, faultLine, print, printJson } from "./output.js";
+import { checkPolicies } from "./input.js";
+import { badInput, EXIT_FAILED_CHECK, faultLine, print, printJson } from "./output.js";
 
 /**
  * A shell expands `policies/*` to single files, tests included, so this skips tests and regroups the rest by folder.

@@ -1,4 +1,5 @@
 // `shield-pdp policies pull`: writes each tenant's text to its file, unless that would lose a local edit.
+
 import { randomUUID } from "node:crypto";
 import { existsSync, lstatSync, mkdirSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -12,8 +13,7 @@ import { checkPolicy } from "../../policy/check.js";
 import { type CompiledPolicy, compilePolicy } from "../../policy/compile.js";
 import { wildcardsEnabled } from "../../service/settings.js";
 import { diffLines } from "../diff.js";
-import { badInput } from "../input.js";
-import { EXIT_FAILED_CHECK, faultLine, print } from "../output.js";
+import { badInput, cannotRead, EXIT_FAILED_CHECK, print, printFault } from "../output.js";
 import { askService } from "../service-client.js";
 import { type CopyOptions, isSameText, ONLY_COMMENTS, readText } from "./files.js";
 
@@ -55,7 +55,7 @@ function localFiles(folder: string): (PolicyFile & { tenant: string })[] {
       return { file, text, tenant: tenantOf({ file, text }) };
     });
   } catch (error) {
-    throw badInput(`Cannot read ${quote(path)}: ${fileErrorText(error)}`);
+    throw cannotRead(path, error);
   }
 }
 
@@ -135,7 +135,7 @@ async function pullWith(client: ShieldClient, folder: string, options: PullOptio
     } catch (error) {
       if (!(error instanceof Skipped)) throw error;
       const fault = { path: "", message: `${quote(tenant)} was not pulled: ${error.message}` };
-      process.stderr.write(`${faultLine("error", fault, process.stderr)}\n`);
+      printFault("error", fault);
       process.exitCode = EXIT_FAILED_CHECK;
     }
   }

@@ -1,4 +1,5 @@
 // `shield-pdp policies push`: has the service review every file, shows the diffs, and only then saves.
+
 import type { SavedPolicy } from "../../api/policies.js";
 import { ShieldError } from "../../base/errors.js";
 import { isJsonText } from "../../base/json.js";
@@ -6,8 +7,8 @@ import { plural, printable, quote, quoteSome } from "../../base/text.js";
 import type { ShieldClient } from "../../client/client.js";
 import { ServiceError } from "../../client/errors.js";
 import { diffLines } from "../diff.js";
-import { badInput, checkPolicies } from "../input.js";
-import { EXIT_FAILED_CHECK, faultLine, print } from "../output.js";
+import { checkPolicies } from "../input.js";
+import { badInput, EXIT_FAILED_CHECK, faultLine, print } from "../output.js";
 import { askService } from "../service-client.js";
 import { type CopyOptions, isSameText, ONLY_COMMENTS, readText } from "./files.js";
 

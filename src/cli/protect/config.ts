@@ -1,5 +1,6 @@
 // An MCP client's configuration: where it is, which servers it names, and the edits that put one behind the proxy.
 // Each edit is a splice of the text that another splice takes back, so undoing needs no copy of the file or its secrets.
+
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
@@ -11,10 +12,10 @@ import {
   parseTree,
   printParseErrorCode,
 } from "jsonc-parser";
-import { fileErrorText, readDocumentFile } from "../../base/files.js";
+import { readDocumentFile } from "../../base/files.js";
 import { isObject, type JsonObject } from "../../base/json.js";
 import { quote } from "../../base/text.js";
-import { badInput } from "../input.js";
+import { badInput, cannotRead } from "../output.js";
 
 /** The proxy's options that mark an entry as ours, and one that had no `args`. */
 export const MARK = "--protects";
@@ -138,7 +139,7 @@ export function readConfig(given: string): ClientConfig {
   try {
     source = readDocumentFile(file);
   } catch (error) {
-    throw badInput(`Cannot read ${quote(given)}: ${fileErrorText(error)}`);
+    throw cannotRead(given, error);
   }
   const text = source.toString();
   if (!source.equals(Buffer.from(text)) || text.includes("\0")) throw badInput(`Save ${quote(file)} as UTF-8 first`);
