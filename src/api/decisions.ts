@@ -44,7 +44,6 @@ export const RenderReply = z
       .optional()
       .describe("The text, if the policy only observes; `text` is then empty"),
   })
-
   .meta({ id: "RenderedPolicy" });
 export type RenderReply = z.infer<typeof RenderReply>;
 

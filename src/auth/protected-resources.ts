@@ -1,4 +1,4 @@
-import { RESOURCE_METADATA_PATH, type ResourceMetadata } from "../api/resource-metadata.js";
+import { RESOURCE_METADATA_PATH, type ResourceMetadata } from "../api/mcp.js";
 import { type Issuer, isHttpUrl } from "./auth-file.js";
 import { MissingScopes } from "./claims.js";
 

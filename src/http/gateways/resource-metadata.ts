@@ -1,7 +1,7 @@
 import type { FastifyReply, FastifyRequest, FastifySchema } from "fastify";
 import { z } from "zod";
+import { RESOURCE_METADATA_PATH, ResourceMetadata } from "../../api/mcp.js";
 import { coversTenant } from "../../api/operations.js";
-import { RESOURCE_METADATA_PATH, ResourceMetadata } from "../../api/resource-metadata.js";
 import { challengeFor, metadataFor } from "../../auth/protected-resources.js";
 import { ShieldError } from "../../base/errors.js";
 import type { Service } from "../../service/service.js";

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { Logger } from "pino";
 import { Counter, type Registry } from "prom-client";
-import { ApprovalEvent } from "../../api/webhooks.js";
+import { ApprovalEvent } from "../../api/approvals.js";
 import type { Webhook } from "../../auth/webhooks.js";
 import { messageOf, ShieldError } from "../../base/errors.js";
 import { expiryOf, timeOfId } from "../../base/ids.js";

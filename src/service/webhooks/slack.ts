@@ -1,5 +1,5 @@
 // An event as a message for a Slack incoming webhook. Callers' text goes only where Slack applies no formatting.
-import type { ApprovalEvent } from "../../api/webhooks.js";
+import type { ApprovalEvent } from "../../api/approvals.js";
 import { printable } from "../../base/text.js";
 
 /** Escaping makes a character up to 8 long, and Slack refuses a field of more than 2,000. */

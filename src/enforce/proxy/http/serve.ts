@@ -2,8 +2,8 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
+import { RESOURCE_METADATA_PATH } from "../../../api/mcp.js";
 import { type ProblemCode, toProblem } from "../../../api/problems.js";
-import { RESOURCE_METADATA_PATH } from "../../../api/resource-metadata.js";
 import { challengeFor, metadataFor } from "../../../auth/protected-resources.js";
 import { RateLimited } from "../../../auth/rate-limit.js";
 import { messageOf, ShieldError } from "../../../base/errors.js";
