@@ -67,6 +67,19 @@ test("no route but the open ones answers without a key, or with a wrong one", as
   }
 });
 
+test("a key with one scope gets into exactly the routes for which the OpenAPI document says that it is enough", async () => {
+  const { paths } = (await ask("GET", "/openapi.json")).body;
+  expect(paths["/policies/{tenant}/replay"].post.security).toEqual([{ key: ["admin", "audit"] }]);
+  for (const { method, url } of keyed().filter(({ method }) => method !== "HEAD")) {
+    const { security } = paths[url.replace(/:(\w+)/g, "{$1}")][method.toLowerCase()];
+    for (const scope of SCOPES) {
+      const { status } = await ask(method, anyPath(url), undefined, { as: `only-${scope}` });
+      const isEnough = security.some(({ key }) => key.every((needed) => needed === scope));
+      expect(status !== 403, `${method} ${url} with ${scope}`).toBe(isEnough);
+    }
+  }
+});
+
 test("forward auth lets nothing through without a JWT, even with a key", async () => {
   const forwarding = routes.filter(({ url }) => url.startsWith("/forward-auth"));
   expect(forwarding.length).toBeGreaterThan(0);

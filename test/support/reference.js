@@ -12,7 +12,7 @@ const described = (field) => field && (field.description ?? described(field.unwr
 function access(security) {
   if (security.length === 0) return "no key";
   if (security[0].callerToken) return "the caller's JWT";
-  return code(...security.flatMap(({ key }) => key));
+  return security.map(({ key }) => key.map((scope) => code(scope)).join(" and ")).join(", ");
 }
 
 function routes({ paths }) {

@@ -200,7 +200,8 @@ export const policyRoutes: Routes = (app, service) => {
       schema: {
         operationId: "replayPolicy",
         tags,
-        summary: "What a draft would have changed; also needs `audit`",
+        summary: "What a draft would have changed",
+        secondScope: "audit",
         description: "Decides the newest recorded calls again, and changes nothing. The key needs both scopes.",
         consumes: [JSON_TYPE, YAML_TYPE],
         params,
