@@ -16,6 +16,9 @@ import type { Channel } from "./request.js";
 import type { McpSession } from "./session.js";
 
 const LARGE_MEDIA_LENGTH = 16 * 1024;
+/** The start of a stand-in for media, in base64. The zeros mark it as binary, and 0xff as no UTF-8. */
+const STAND_IN_START = Buffer.concat([Buffer.alloc(47), Buffer.of(0xff)]).toString("base64");
+const STAND_IN = new RegExp(`${STAND_IN_START}[\\w+/]{32}`, "g");
 
 /** The members that steer the protocol. They are not scanned, since a rule for five digits would break an error's code. */
 export interface ProtocolFields {
@@ -41,20 +44,20 @@ const ERROR_FIELDS = fields("code");
 const TASK_STATUSES: unknown[] = ["working", "input_required", "completed", "failed", "cancelled"];
 
 /** A tool's own `status` or `task` is output like any other. */
-function resultFieldsOf(result: Json | undefined): ProtocolFields {
+function resultFields(result: Json | undefined): ProtocolFields {
   const isTask = (value: Json | undefined): boolean => isObject(value) && TASK_STATUSES.includes(value.status);
   if (isTask(result)) return { ...RESULT_FIELDS, ...TASK_FIELDS };
   return isObject(result) && isTask(result.task) ? { ...RESULT_FIELDS, task: TASK_FIELDS } : RESULT_FIELDS;
 }
 
 /** Gives `json` the protocol fields that `source` has. From an empty source, that removes them. */
-function withFieldsOf(source: string, json: string, protocol: ProtocolFields): string {
+function withFieldsFrom(source: string, json: string, protocol: ProtocolFields): string {
   const members = new Map<string, string | undefined>(entriesOf(json));
   const sources = new Map(entriesOf(source));
   for (const [key, inner] of Object.entries(protocol)) {
     const member = members.get(key);
     if (inner === true) members.set(key, sources.get(key));
-    else if (isObjectText(member)) members.set(key, withFieldsOf(sources.get(key) ?? "{}", member, inner));
+    else if (isObjectText(member)) members.set(key, withFieldsFrom(sources.get(key) ?? "{}", member, inner));
   }
   return objectText(members);
 }
@@ -75,20 +78,19 @@ function withoutMedia(json: string): { text: string; restore(sanitized: string):
   let [text, at] = ["", 0];
   for (const [{ start, end }, { opaque, decoded }] of tokens ? base64Values(json, tokens) : []) {
     if (!opaque || decoded || end - start < LARGE_MEDIA_LENGTH) continue;
-    // The zeros mark it as binary, and 0xff as no UTF-8.
-    const standIn = Buffer.concat([Buffer.alloc(47), Buffer.of(0xff), randomBytes(24)]).toString("base64");
+    const standIn = STAND_IN_START + randomBytes(24).toString("base64");
     media.set(standIn, json.slice(start, end));
     text += json.slice(at, start) + standIn;
     at = end;
   }
   const restore = (sanitized: string): string =>
-    [...media].reduce((whole, [standIn, real]) => whole.replace(standIn, () => real), sanitized);
+    media.size === 0 ? sanitized : sanitized.replace(STAND_IN, (standIn) => media.get(standIn) ?? standIn);
   return { text: text + json.slice(at), restore };
 }
 
 export function scannable(given: string, protocol: ProtocolFields): Scannable {
   const { text: json, restore } = withoutMedia(given);
-  const scanned = withFieldsOf("{}", json, protocol);
+  const scanned = withFieldsFrom("{}", json, protocol);
   let input: unknown;
   try {
     input = parseJson(scanned, { at: "output", lenient: true });
@@ -99,21 +101,29 @@ export function scannable(given: string, protocol: ProtocolFields): Scannable {
   function textOf(output: unknown): string {
     // A rule may have replaced the whole string, so this throws unless it is still JSON.
     if (typeof output === "string") JSON.parse(output);
-    return restore(withFieldsOf(json, typeof output === "string" ? output : JSON.stringify(output), protocol));
+    return restore(withFieldsFrom(json, typeof output === "string" ? output : JSON.stringify(output), protocol));
   }
   return { input, textOf };
 }
 
-/** Tells the agent that a tool's result was changed. A finished task holds that result as a member. */
+/** For the list in a tool's result, in a resource and in a prompt, the item that carries a text. */
+const TEXT_ITEMS: Record<string, (text: string) => object> = {
+  content: (text) => ({ type: "text", text }),
+  contents: (text) => ({ uri: "shield-pdp:notice", mimeType: "text/plain", text }),
+  messages: (text) => ({ role: "user", content: { type: "text", text } }),
+};
+
+/** Tells the agent that a result was changed. A finished task holds its result as a member. */
 function withNotice(result: string): string {
   for (const path of [[], ["result"]]) {
-    const content = memberAt(result, ...path, "content");
-    if (!content?.startsWith("[")) continue;
-    const items = itemsOf(content);
-    const added = noticeItems(items.length > 0, memberAt(result, ...path, "structuredContent"));
-    return withMembers(result, path, {
-      content: `[${[...items, ...added.map((item) => JSON.stringify(item))].join(",")}]`,
-    });
+    for (const [key, toItem] of Object.entries(TEXT_ITEMS)) {
+      const list = memberAt(result, ...path, key);
+      if (!list?.startsWith("[")) continue;
+      const items = itemsOf(list);
+      const notices = noticeItems(items.length > 0, memberAt(result, ...path, "structuredContent"));
+      const added = (notices as { text: string }[]).map(({ text }) => JSON.stringify(toItem(text)));
+      return withMembers(result, path, { [key]: `[${[...items, ...added].join(",")}]` });
+    }
   }
   return result;
 }
@@ -122,7 +132,7 @@ function withNotice(result: string): string {
 export function scannableResponse(response: Message): Scannable {
   const part = isObject(response.error) ? "error" : "result";
   const json = memberAt(response.text, part) ?? "null";
-  const { input, textOf } = scannable(json, part === "error" ? ERROR_FIELDS : resultFieldsOf(response.result));
+  const { input, textOf } = scannable(json, part === "error" ? ERROR_FIELDS : resultFields(response.result));
   const shown = (output: unknown): string =>
     isDeepStrictEqual(output, input) ? textOf(output) : withNotice(textOf(output));
   return { input, textOf: (output) => responseText(idTextOf(response), part, shown(output)) };
@@ -168,6 +178,15 @@ export async function sanitizeResponse(
   return (await sanitizeAs(session, channel, tools, () => scannableResponse(response))) ?? response.text;
 }
 
+/** Tries each half of a batch that was refused, so that only the guilty items are lost. */
+export async function inHalves<Item, Shown>(
+  items: Item[],
+  check: (half: Item[]) => Promise<Shown[]>,
+): Promise<Shown[]> {
+  const middle = items.length / 2;
+  return [...(await check(items.slice(0, middle))), ...(await check(items.slice(middle)))];
+}
+
 export const DESCRIPTION_KEYS = ["instructions", "title", "description", "default"];
 /** A resource's name and URI are data, such as the title of a note. A tool's or a prompt's name is how it is called. */
 export const RESOURCE_KEYS = [...DESCRIPTION_KEYS, "name", "uri", "uriTemplate"];
@@ -189,9 +208,7 @@ async function sanitizeStrings(
   } catch (error) {
     if (!(error instanceof GuardError)) throw error;
     if (texts.length === 1 || error.code !== "blocked" || error.cause) return texts.map(() => WITHHELD);
-    const sanitized: string[] = [];
-    for (const text of texts) sanitized.push(...(await sanitizeStrings(session, channel, tool, [text])));
-    return sanitized;
+    return inHalves(texts, (half) => sanitizeStrings(session, channel, tool, half));
   }
 }
 

@@ -1,10 +1,12 @@
 // The server's own notifications and requests. They pass, with their text sanitized.
+
 import { entriesOf, memberAt, objectText } from "../../base/json-members.js";
 import { GuardError } from "../../client/errors.js";
 import { ERROR_CODES, errorText, idTextOf, type Message } from "./messages.js";
 import type { Channel } from "./request.js";
 import {
   fields,
+  inHalves,
   META_FIELDS,
   type ProtocolFields,
   RESULT_FIELDS,
@@ -64,12 +66,11 @@ export function isReport(message: Message): boolean {
   return isOne && id === undefined && hasText(message, NOTIFICATION_FIELDS);
 }
 
-/** Sanitizes many reports in one request. If that is refused, each half is tried, so that only the guilty are dropped. */
-export async function checkReports(
-  session: McpSession,
-  reports: Message[],
-  channel: Channel,
-): Promise<(string | undefined)[]> {
+/** What the client may see of each of several messages, in their order. */
+export type Shown = (string | undefined)[];
+
+/** Sanitizes many reports in one request. */
+export async function checkReports(session: McpSession, reports: Message[], channel: Channel): Promise<Shown> {
   if (reports.length === 1) return [await checkServerMessage(session, reports[0] as Message, channel)];
   function prepare(): Scannable<string[]> {
     const each = reports.map(({ text }) => scannable(memberAt(text, "params") ?? "{}", NOTIFICATION_FIELDS));
@@ -83,17 +84,13 @@ export async function checkReports(
     return (await sanitizeAs(session, channel, toolsThatMaySpeak(session), prepare)) ?? reports.map(({ text }) => text);
   } catch (error) {
     // A judge that failed would fail for each half too, and as slowly.
-    if (error instanceof GuardError && error.cause) return [];
-    const [first, second] = [reports.slice(0, reports.length / 2), reports.slice(reports.length / 2)];
-    return [...(await checkReports(session, first, channel)), ...(await checkReports(session, second, channel))];
+    if (error instanceof GuardError && error.cause) return reports.map(() => undefined);
+    return inHalves(reports, (half) => checkReports(session, half, channel));
   }
 }
 
 /** Past this many checks that wait for the judge, the server's output waits too. */
 const MAX_JUDGED = 64;
-
-/** What the client may see of each of several messages. */
-export type Shown = (string | undefined)[];
 
 /** Lets a server's other messages pass those that wait for the judge. For a stream that many calls share. */
 export class JudgedMessages {

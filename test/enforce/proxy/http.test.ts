@@ -17,7 +17,8 @@ import { SessionTable } from "../../../src/enforce/proxy/http/sessions.js";
 import { readSettings } from "../../../src/service/settings.js";
 import { startMcpServer } from "../../http/gateways/mcp-servers.js";
 import { listen, startProvider } from "../../http/gateways/provider.js";
-import { CLI, cleanEnv, freePort, send, tempDir, until, writeDocument } from "../../support/service.js";
+import { startModel } from "../../support/model.js";
+import { CLI, cleanEnv, freePort, send, startService, tempDir, until, writeDocument } from "../../support/service.js";
 import { modernServer } from "./modern-server.js";
 import {
   ALLOW,
@@ -262,6 +263,19 @@ test("a result that arrives on a resumed stream is sanitized, and its replay is 
   const [first, second] = [await resume(), await resume()];
   expect(first).toContain(event({ id: 2, result: saidWithNotice("[REDACTED]") }, "e3"));
   expect([first.includes(SECRET), second.includes(SECRET), second.includes("e3")]).toEqual([false, false, false]);
+});
+
+test("logs that a failed judge withholds do not break the stream that they came on", async () => {
+  const { env } = await startModel((_content, response) => void response.writeHead(500).end());
+  const judged = { role_policies: [{ role: "*", action: "allow", output_rules: ["No gossip"] }] };
+  const service = await startService({ policies: { "shop.json": { ...ALLOW_ALL, data_policies: { judged } } }, env });
+  const on = await openProxy({ url: service.url, tenant: "shop" });
+  onTestFinished(() => on.backend.close() ?? service.stop());
+  const log = (id) => event({ method: "notifications/message", params: { level: "info", data: "gossip" } }, id);
+  const events = log("e1") + log("e2") + event({ id: 1, result: said("gossip") }, "e3");
+  const server = scripted((_message, response) => response.writeHead(200, STREAM).end(events));
+  const { text } = await (await front(server, { on })).post(rpc(1, "tools/call", { name: "judged" }));
+  expect(text).toMatch(/^id: e3\ndata: .*its result is withheld.*\n\n$/);
 });
 
 test.each([

@@ -41,9 +41,11 @@ test.each([
 ])("a secret in %s is redacted, and the rest stays", async (_name, method, response) => {
   const answer = await openSession(proxy).ask(method, VAULT, { ...response, beside: SECRET });
   const expected = hidden(response);
-  const { content, structuredContent } = expected.result ?? {};
+  const { content, structuredContent, contents, messages } = expected.result ?? {};
   if (structuredContent) content.push({ type: "text", text: JSON.stringify(structuredContent) });
   content?.push(NOTICE);
+  contents?.push({ uri: "shield-pdp:notice", mimeType: "text/plain", text: NOTICE.text });
+  messages?.push({ role: "user", content: NOTICE });
   expect(answer).toEqual({ jsonrpc: "2.0", id: 1, ...expected });
 });
 
@@ -76,6 +78,13 @@ test("a large screenshot passes beside redacted text, unless a field rule hides 
     "[REDACTED]",
     { private: "[REDACTED]" },
   ]);
+});
+
+test("each of many images comes back in its own place", async () => {
+  const image = () => ({ type: "image", mimeType: "image/png", data: randomBytes(13_000).toString("base64") });
+  const result = { content: Array.from({ length: 500 }, image) };
+  const shown = (await openSession(proxy).ask("tools/call", VAULT, { result })).result;
+  expect(JSON.stringify(shown) === JSON.stringify(result)).toBe(true);
 });
 
 test("logs that arrive together keep their order, and only the one that is blocked is dropped", async () => {
