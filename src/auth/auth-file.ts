@@ -3,12 +3,11 @@ import { z } from "zod";
 import { ALL_TENANTS, SCOPES } from "../api/operations.js";
 import type { Fault } from "../base/errors.js";
 import { fileErrorText, readDocumentFile, watchFiles } from "../base/files.js";
-import { oneOrMore, section, word } from "../base/forms.js";
+import { oneOrMore, plainHttpUrl, section, word } from "../base/forms.js";
 import { isLoopback } from "../base/text.js";
 import { Time } from "../base/times.js";
 import { parseDocumentFile, readAs } from "../base/yaml/document.js";
 import { hashKey } from "./operator-key.js";
-import { Webhook } from "./webhooks.js";
 
 // The auth file lists the API keys, the trusted JWT issuers and the webhooks. It is read again whenever it changes.
 
@@ -66,9 +65,8 @@ const text = z.string().trim().min(1, "must not be empty");
 
 /** Requires https, since anyone who could alter the keys in transit could pose as any caller. */
 function isSafeKeyUrl(given: string): boolean {
-  const url = URL.parse(given);
-  if (!url || url.username || url.password) return false;
-  return url.protocol === "https:" || (url.protocol === "http:" && isLoopback(url.hostname));
+  const url = plainHttpUrl(given);
+  return url !== undefined && (url.protocol === "https:" || isLoopback(url.hostname));
 }
 
 export function isHttpUrl(given: string): boolean {
@@ -100,6 +98,38 @@ export const Issuer = section({
   rate_limit: rateLimit,
 });
 export type Issuer = z.output<typeof Issuer>;
+
+export const SECRET_PREFIX = "whsec_";
+
+function isWebhookUrl(given: string): boolean {
+  return /^https?:\/\/\S+$/i.test(given) && plainHttpUrl(given) !== undefined;
+}
+
+function isVariableName(given: string): boolean {
+  return /^[a-z_]\w*$/i.test(given) && !given.startsWith(SECRET_PREFIX);
+}
+
+/** A webhook's URL can be a secret, so no message quotes it. */
+const Webhook = section({
+  tenant: text,
+  url: z.string().trim().refine(isWebhookUrl, "expected an http or https URL with no user or password"),
+  secret_env: z
+    .string()
+    .trim()
+    .refine(isVariableName, "expected the name of an environment variable, and not the secret itself")
+    .optional(),
+  format: word(["standard", "slack"]).default("standard"),
+})
+  .refine(({ format, secret_env }) => format === "slack" || secret_env !== undefined, {
+    path: ["secret_env"],
+    error: "is required, unless the format is `slack`; name the environment variable that holds the secret",
+  })
+  .transform((entry) => {
+    // The id stands for the webhook in the database, the log and the metrics, and is the same on every replica.
+    const digest = hash("sha256", JSON.stringify([entry.tenant, entry.format, entry.url]), "hex");
+    return { ...entry, id: `webhook_${digest.slice(0, ID_DIGITS)}` };
+  });
+export type Webhook = z.output<typeof Webhook>;
 
 // Two entries may share a name: that is how a key is rotated and stays the same approver.
 const AuthDocument = section({

@@ -1,9 +1,20 @@
 import { RESOURCE_METADATA_PATH, type ResourceMetadata } from "../api/mcp.js";
+import { ShieldError } from "../base/errors.js";
+import { quote } from "../base/text.js";
 import { type Issuer, isHttpUrl } from "./auth-file.js";
-import { MissingScopes } from "./claims.js";
 
 // Tells an MCP client where to sign in (RFC 9728). A request's host and path only choose among the URLs in the
 // auth file, so a forged header cannot send a client anywhere else.
+
+/** The challenge for this error names the scopes that its issuer requires. */
+export class MissingScopes extends ShieldError {
+  readonly issuer: Issuer;
+
+  constructor(issuer: Issuer, missing: string[]) {
+    super("unauthorized", `The token lacks the scope ${missing.map(quote).join(" and ")}`);
+    this.issuer = issuer;
+  }
+}
 
 /** An MCP server's URL, as the auth file spells it, and its parts. */
 interface Resource {
@@ -17,13 +28,13 @@ function withoutLastSlash(path: string): string {
   return path.endsWith("/") ? path.slice(0, -1) : path;
 }
 
-function resourceNameOf({ resource, audience }: Issuer): string {
+function resourceName({ resource, audience }: Issuer): string {
   return resource ?? audience;
 }
 
 /** The issuers' resources. If some are on `host`, only those are returned. */
-function resourcesOf(issuers: readonly Issuer[], host: string | undefined): Resource[] {
-  const all = [...new Set(issuers.map(resourceNameOf))].filter(isHttpUrl).map((name) => {
+function resourcesAt(issuers: readonly Issuer[], host: string | undefined): Resource[] {
+  const all = [...new Set(issuers.map(resourceName))].filter(isHttpUrl).map((name) => {
     const url = new URL(name);
     return { name, url, path: withoutLastSlash(url.pathname) };
   });
@@ -38,13 +49,13 @@ export function challengeFor(
   path: string,
   cause: unknown,
 ): string {
-  const resources = resourcesOf(issuers, host);
+  const resources = resourcesAt(issuers, host);
   const enclosing = resources.filter((one) => `${path}/`.startsWith(`${one.path}/`));
   const nearest = enclosing.sort((a, b) => b.path.length - a.path.length)[0] ?? resources[0];
   const lacksScopes = cause instanceof MissingScopes;
   const issuer = lacksScopes
     ? cause.issuer
-    : (issuers.find((one) => resourceNameOf(one) === nearest?.name) ?? issuers[0]);
+    : (issuers.find((one) => resourceName(one) === nearest?.name) ?? issuers[0]);
   const parameters = [
     lacksScopes && 'error="insufficient_scope"',
     nearest && `resource_metadata="${nearest.url.origin}${RESOURCE_METADATA_PATH}${nearest.path}"`,
@@ -59,9 +70,9 @@ export function metadataFor(
   host: string | undefined,
   path: string,
 ): ResourceMetadata | undefined {
-  const resource = resourcesOf(issuers, host).find((one) => one.path === withoutLastSlash(path))?.name;
+  const resource = resourcesAt(issuers, host).find((one) => one.path === withoutLastSlash(path))?.name;
   if (resource === undefined) return undefined;
-  const trusted = issuers.filter((issuer) => resourceNameOf(issuer) === resource);
+  const trusted = issuers.filter((issuer) => resourceName(issuer) === resource);
   return {
     resource,
     authorization_servers: [...new Set(trusted.map(({ issuer }) => issuer))],

@@ -29,3 +29,13 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
 export function uniqueBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => unknown): Item[] {
   return groupBy(items, keyOf).map(([first]) => first);
 }
+
+/** The first rows, up to and including the one that takes their size past `maxBytes`. */
+export function firstRowsWithin<Row extends { bytes: number }>(rows: readonly Row[], maxBytes: number): Row[] {
+  let total = 0;
+  const last = rows.findIndex(({ bytes }) => {
+    total += bytes;
+    return total > maxBytes;
+  });
+  return rows.slice(0, last === -1 ? undefined : last + 1);
+}

@@ -35,3 +35,9 @@ export function oneOrMore<Item extends z.ZodType>(item: Item) {
     .union([z.array(item).min(1, "the list is empty; name a value or remove the key"), item])
     .transform((value) => (Array.isArray(value) ? value : [value]) as z.output<Item>[]);
 }
+
+/** Reads an http or https URL. One with a user or password is refused, since it would be sent and could be logged. */
+export function plainHttpUrl(text: string): URL | undefined {
+  const url = URL.parse(text);
+  return url && /^https?:$/.test(url.protocol) && !url.username && !url.password ? url : undefined;
+}

@@ -5,7 +5,7 @@ import { z } from "zod";
 const TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)? ?(?:(Z|UTC)|([+-]\d\d)(?::?(\d\d))?)?)?$/i;
 const IsoTime = z.iso.datetime({ offset: true });
 
-const DAY_MS = 86_400_000;
+export const DAY_MS = 86_400_000;
 const UNITS: [RegExp, number][] = [
   [/^(?:s|secs?|seconds?)$/, 1000],
   [/^(?:m|mins?|minutes?)$/, 60_000],

@@ -8,9 +8,8 @@ import { LocalConnection } from "../enforce/local/connection.js";
 import { databaseFile } from "../enforce/local/database.js";
 import { existingDatabaseUrl, unusableDatabase } from "../service/settings.js";
 import { exportAudit } from "../store/audit/export.js";
-import { type Findings, type Report, secondText } from "../store/audit/findings.js";
 import { HEAD_MESSAGE, HeadCollector, type LoggedHeads } from "../store/audit/heads.js";
-import { verifyAudit } from "../store/audit/verify.js";
+import { type Findings, type Report, secondText, verifyAudit } from "../store/audit/verify.js";
 import { openReadOnly, type ReadOnlyDatabase } from "../store/read-only.js";
 import { badInput, cannotRead, EXIT_FAILED_CHECK, print } from "./output.js";
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { z } from "zod";
 import { messageOf, ShieldError } from "../base/errors.js";
-import { word } from "../base/forms.js";
+import { plainHttpUrl, word } from "../base/forms.js";
 import { isLoopback, quote } from "../base/text.js";
 import type { DatabaseFailure } from "../store/driver.js";
 
@@ -15,10 +15,12 @@ function wholeNumber(min: number, max: number) {
 }
 
 /** The message never quotes the address, which may hold a secret. */
-const JudgeUrl = z.string().refine((text) => {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  return url && /^https?:$/.test(url.protocol) && !url.username && !url.password;
-}, "expected an http or https URL with no user name or password, such as http://localhost:11434/v1");
+const JudgeUrl = z
+  .string()
+  .refine(
+    plainHttpUrl,
+    "expected an http or https URL with no user name or password, such as http://localhost:11434/v1",
+  );
 
 /** The descriptions make the table in docs/reference.md. */
 export const Settings = z.object({
@@ -111,6 +113,13 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     throw invalidSetting(missing[0], "it is missing; a judge needs both `SHIELD_JUDGE_URL` and `SHIELD_JUDGE_MODEL`");
   }
   return settings;
+}
+
+/** `SHIELD_PUBLIC_URL` in the form that a path can be added to. */
+export function publicBaseUrl({ SHIELD_PUBLIC_URL }: Settings): string | undefined {
+  if (!SHIELD_PUBLIC_URL) return undefined;
+  const { origin, pathname } = new URL(SHIELD_PUBLIC_URL);
+  return origin + pathname.replace(/\/+$/, "");
 }
 
 /** The one setting that changes a decision, for the commands that run with no service. */

@@ -12,7 +12,7 @@ import { Outbox } from "../store/webhooks.js";
 import { Approvals } from "./approvals/approvals.js";
 import { CauseQueue } from "./audit/cause-queue.js";
 import { type Commit, createCommit } from "./decisions/commit.js";
-import { Recorder } from "./replay/recorder.js";
+import { Recorder } from "./recorder.js";
 import { type Settings, unusableDatabase } from "./settings.js";
 import { Tasks } from "./tasks/tasks.js";
 import { openKeyring, readSigningKey } from "./tokens/keyring.js";

@@ -13,7 +13,7 @@ interface Head {
   version: string;
 }
 
-export interface DatabaseSourceOptions {
+interface DatabaseSourceOptions {
   store: {
     heads(): Promise<(Head & { tenant: string })[]>;
     current(tenant: string): Promise<(Head & { canonical: string }) | undefined>;

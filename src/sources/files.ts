@@ -21,7 +21,7 @@ class PolicyFile extends FileWatch {
   }
 }
 
-export interface FileSourceOptions {
+interface FileSourceOptions {
   folder: string;
   /** If set, this one file is served, and the folder is not read. */
   file?: string | undefined;

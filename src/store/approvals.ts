@@ -1,5 +1,5 @@
-import type { Expression, ExpressionBuilder, SqlBool, Updateable } from "kysely";
-import { sql } from "kysely";
+import { type Expression, type ExpressionBuilder, type SqlBool, sql, type Updateable } from "kysely";
+import { firstRowsWithin } from "../base/collections.js";
 import { MAX_PAGE_BYTES, type Page } from "./database.js";
 import type { QueryRunner } from "./driver.js";
 import type { ApprovalRow, Tables } from "./tables.js";
@@ -104,14 +104,7 @@ export async function listApprovals(db: QueryRunner, search: ApprovalSearch, now
   if (status) sizes = sizes.where((where) => hasStatus(where, status, now));
   if (cursor) sizes = sizes.where("id", "<", cursor);
   const found = await sizes.execute();
-
-  const ids: string[] = [];
-  let total = 0;
-  for (const { id, bytes } of found.slice(0, limit)) {
-    if (total > MAX_PAGE_BYTES) break;
-    ids.push(id);
-    total += bytes;
-  }
+  const ids = firstRowsWithin(found.slice(0, limit), MAX_PAGE_BYTES).map(({ id }) => id);
   const items = ids.length > 0 ? await newest.selectAll().where("id", "in", ids).execute() : [];
   return { items, cursor: ids.length < found.length ? (ids.at(-1) ?? null) : null };
 }

@@ -16,7 +16,7 @@ export interface Head {
   version: string;
 }
 
-export interface HistoryEntry {
+interface HistoryEntry {
   revision: number;
   /** Null for a removal. */
   version: string | null;

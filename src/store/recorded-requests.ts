@@ -1,3 +1,4 @@
+import { firstRowsWithin } from "../base/collections.js";
 import { idBound, timeOfId } from "../base/ids.js";
 import type { QueryRunner } from "./driver.js";
 import { inserter } from "./inserts.js";
@@ -50,13 +51,7 @@ export async function findRequests(db: QueryRunner, range: RequestRange): Promis
     .orderBy("id", newest ? "desc" : "asc")
     .limit(limit + 1)
     .execute();
-  const ids: string[] = [];
-  let total = 0;
-  for (const { id, bytes } of sizes) {
-    if (ids.length === limit || total > maxBytes) break;
-    ids.push(id);
-    total += bytes;
-  }
+  const ids = firstRowsWithin(sizes.slice(0, limit), maxBytes).map(({ id }) => id);
   if (newest) ids.reverse();
   const [first, last] = [ids[0], ids.at(-1)];
   if (!first || !last) return { records: [], cursor: null };

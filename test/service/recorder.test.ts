@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { Replay } from "../../src/authoring/replay/replay.js";
-import { Recorder } from "../../src/service/replay/recorder.js";
+import { Recorder } from "../../src/service/recorder.js";
 import { openDatabase } from "../../src/store/database.js";
 import { DATABASES, newDatabaseUrl, sweepAt } from "../support/databases.js";
 import { tenantPolicy } from "../support/state.js";

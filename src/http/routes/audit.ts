@@ -21,7 +21,6 @@ import type { Search } from "../../store/audit/audit.js";
 import { MAX_PAGE_BYTES } from "../../store/database.js";
 import { listedTenant, requireTenant } from "../access.js";
 import { JSON_TYPE, type Routes } from "../plugin.js";
-import { sendText } from "./policy-documents.js";
 
 const tags = ["Audit"];
 const description = "Newest first. A page may be short, or empty, and still have a `next_cursor`.";
@@ -120,7 +119,7 @@ export const auditRoutes: Routes = (app, { state: { audit, requests, tasks } }) 
     },
   );
 
-  app.get(
+  app.get<{ Querystring: RequestQuery; Reply: string }>(
     "/requests",
     {
       config,
@@ -146,7 +145,7 @@ export const auditRoutes: Routes = (app, { state: { audit, requests, tasks } }) 
       const { records, cursor } = await requests.list({ tenant, ...timeRangeOf(query), ...page });
       // The records are JSON text already, so the reply is written as text.
       const text = `{"requests":[${records.join(",")}],"next_cursor":${JSON.stringify(cursor)}}`;
-      return sendText(reply.header("cache-control", "no-store"), JSON_TYPE, text);
+      return reply.header("cache-control", "no-store").type(JSON_TYPE).send(text);
     },
   );
 

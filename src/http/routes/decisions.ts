@@ -1,6 +1,14 @@
-// The routes that a gateway calls around a tool call, one for each operation.
+// The routes that a gateway calls around a tool call: one for each operation, and the guard's two that join them.
+
 import { z } from "zod";
 import { DecisionReply, RenderReply } from "../../api/decisions.js";
+import {
+  GuardAfterReply,
+  GuardAfterRequest,
+  GuardBeforeReply,
+  GuardBeforeRequest,
+  type RawGuardAfterRequest,
+} from "../../api/guard.js";
 import { type RawRememberRequest, RememberReply, RememberRequest } from "../../api/remember.js";
 import { DecideRequest, RenderRequest } from "../../api/requests.js";
 import { type RawSanitizeRequest, SanitizeReply, SanitizeRequest } from "../../api/sanitize.js";
@@ -8,18 +16,19 @@ import { VerifyReply, VerifyRequest } from "../../api/tokens.js";
 import { UsableToolsReply, UsableToolsRequest } from "../../api/usable-tools.js";
 import * as operations from "../../service/operations.js";
 import { askerOf } from "../access.js";
+import { guardAfter, guardBefore } from "../gateways/guard.js";
 import { JSON_TYPE, prefersOverJson, type Routes } from "../plugin.js";
 
 const caller = { tenant: "acme", role: "support" };
 const query = { op: "query", table: "notes", limit: 5 };
-const call = {
+const guarded = {
   tenant: "acme",
   subject: "u-17",
   role: "support",
-  task_id: "chat-42",
   tool: "records",
   arguments: { ...query, limit: 1 },
 };
+const call = { ...guarded, task_id: "chat-42" };
 const profile = {
   tenant: "acme",
   role: "user",
@@ -134,6 +143,48 @@ export const decisionRoutes: Routes = (app, service) => {
       // The output is JSON text already, so the reply is written as text.
       const text = `{"result":"${result}","output":${output},${JSON.stringify(rest).slice(1)}`;
       return reply.type(JSON_TYPE).send(text);
+    },
+  );
+};
+
+export const guardRoutes: Routes = (app, service) => {
+  app.post(
+    "/guard/before",
+    {
+      config: { scopes: ["decide"] },
+      schema: {
+        operationId: "guardBefore",
+        tags: ["Guard"],
+        summary: "May this call run, and with which arguments?",
+        description: "Decides, clamps, judges, waits for an approver and verifies. A refusal is a 200 too.",
+        body: GuardBeforeRequest.meta({ examples: [guarded] }),
+        response: { 200: GuardBeforeReply },
+      },
+    },
+    (request, reply) => {
+      const hungUp = new AbortController();
+      reply.raw.once("close", () => reply.raw.writableEnded || hungUp.abort());
+      return guardBefore(service, request.body, askerOf(request), hungUp.signal);
+    },
+  );
+
+  app.post<{ Body: RawGuardAfterRequest; Reply: string }>(
+    "/guard/after",
+    {
+      config: { scopes: ["decide"], resultBody: { member: "result" } },
+      schema: {
+        operationId: "guardAfter",
+        tags: ["Guard"],
+        summary: "What may the agent see of this call's result?",
+        description: "Remembers, counts, sanitizes and judges. Unless the answer is a 200, withhold the result.",
+        body: GuardAfterRequest.meta({ examples: [{ ...guarded, result: [{ id: 7, status: "open" }] }] }),
+        response: { 200: GuardAfterReply },
+      },
+    },
+    async (request, reply) => {
+      const { result, ...rest } = await guardAfter(service, request.body, askerOf(request));
+      const text = JSON.stringify(rest);
+      return reply.type(JSON_TYPE).send(result === undefined ? text : `${text.slice(0, -1)},"result":${result}}`);
     },
   );
 };

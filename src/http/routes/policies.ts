@@ -1,45 +1,107 @@
-import type { FastifyRequest } from "fastify";
+import type { FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { AccessMatrix, MatrixQuery } from "../../api/access.js";
 import { PolicyHistory, SavedPolicy } from "../../api/policies.js";
+import type { ProblemCode } from "../../api/problems.js";
 import { DEFAULT_PAGE_ITEMS, HistoryQuery, ReplayQuery, Revision, SaveQuery, timeRangeOf } from "../../api/queries.js";
 import { ReplayReport } from "../../api/replay.js";
+import { AnyObject } from "../../api/requests.js";
+import { ShieldError } from "../../base/errors.js";
 import { fixedKeys } from "../../base/forms.js";
-import { type Edit, removePolicy, savePolicy, writableSource } from "../../service/policies/changes.js";
+import { MAX_DOCUMENT_BYTES } from "../../base/yaml/document.js";
+import { TENANT_NAME } from "../../policy/check.js";
+import { type Edit, entityTag, removePolicy, savePolicy, writableSource } from "../../service/policies/changes.js";
 import {
   currentPolicy,
-  historyOf,
-  matrixOf,
+  type FoundPolicy,
+  matrixJson,
   policyAt,
   policyAtRevision,
+  policyHistory,
+  policyYaml,
   replayNewest,
   unknownTenant,
 } from "../../service/policies/reads.js";
+import type { Service } from "../../service/service.js";
 import { keyIdOf, requireScope, requireTenant } from "../access.js";
-import { JSON_TYPE, originOf, type Routes } from "../plugin.js";
-import {
-  acceptDocuments,
-  documentResponse,
-  PolicyBody,
-  TenantParams as params,
-  sendDocument,
-  sendText,
-  YAML_TYPE,
-} from "./policy-documents.js";
+import { type App, JSON_TYPE, originOf, prefersOverJson, type Routes } from "../plugin.js";
 
 const tags = ["Policies"];
 const config = { scopes: ["admin"] } as const;
 
+const YAML_TYPE = "application/yaml";
+/** The registered type and its older names. A browser needs a CORS preflight to send any of them. */
+const YAML_TYPES = [YAML_TYPE, "application/x-yaml", "text/yaml", "text/x-yaml"];
+
+const description = "A tenant's policy, as `policy.schema.json` describes it";
+
+const params = z.object({
+  tenant: z
+    .string()
+    .regex(TENANT_NAME, "expected up to 256 visible characters, and no `*`")
+    .meta({ examples: ["acme"], pattern: undefined }),
+});
+
+const PolicyBody = z
+  .custom<Buffer>(Buffer.isBuffer, "send the policy as the body, in JSON or YAML")
+  .meta({ type: "object", description, examples: [{ tools: { search: { effect: "read", count: 1 } } }] });
+
+const documentResponse = {
+  description: "The `ETag` is for the `If-Match` of an edit",
+  content: {
+    [JSON_TYPE]: { schema: AnyObject.meta({ type: "object", description }) },
+    [YAML_TYPE]: { schema: z.string().describe("The text as it was written, with its comments") },
+  },
+};
+
+/** Makes this plugin scope keep each body as bytes, so that a worker can parse it. */
+function acceptDocuments(app: App): void {
+  app.removeAllContentTypeParsers();
+  const options = { parseAs: "buffer", bodyLimit: MAX_DOCUMENT_BYTES } as const;
+  app.addContentTypeParser([JSON_TYPE, ...YAML_TYPES], options, (_request, body, done) => done(null, body));
+  app.setErrorHandler((error) => {
+    const { statusCode } = error as { statusCode?: number };
+    if (statusCode === 413) {
+      throw new ShieldError("body_too_large", `The policy is over the limit of ${MAX_DOCUMENT_BYTES / 2 ** 20} MiB`);
+    }
+    if (statusCode === 415) {
+      throw new ShieldError<ProblemCode>(
+        "unsupported_media_type",
+        `Send \`Content-Type: ${YAML_TYPE}\` or \`${JSON_TYPE}\``,
+      );
+    }
+    throw error;
+  });
+}
+
+/** Sends a body that is already serialised. */
+function sendText(reply: FastifyReply, type: string, text: string | Uint8Array): FastifyReply {
+  return reply.type(`${type}; charset=utf-8`).send(text);
+}
+
+async function sendDocument(
+  service: Service,
+  reply: FastifyReply,
+  tenant: string,
+  found: FoundPolicy,
+): Promise<FastifyReply> {
+  const asText = prefersOverJson(reply.request, YAML_TYPES);
+  const body = asText ? await policyYaml(service, tenant, found) : found.canonical;
+  const etag = entityTag(found.version, asText ? found.revision : undefined);
+  reply.headers({ etag, vary: "accept", "cache-control": "no-store", "x-content-type-options": "nosniff" });
+  return sendText(reply, asText ? YAML_TYPE : JSON_TYPE, body);
+}
+
 const Version = z.string().regex(/^[\w-]+$/, "expected a `policy_version`");
 const headers = z.looseObject({ "if-match": z.string().optional().describe("The `ETag` of the policy that was read") });
 
-function tenantOf(request: FastifyRequest): string {
+function tenantInPath(request: FastifyRequest): string {
   return (request.params as z.output<typeof params>).tenant;
 }
 
-function editOf(request: FastifyRequest): Edit {
+function toEdit(request: FastifyRequest): Edit {
   return {
-    tenant: tenantOf(request),
+    tenant: tenantInPath(request),
     author: request.key.name,
     keyId: keyIdOf(request),
     origin: originOf(request),
@@ -51,7 +113,7 @@ export const policyRoutes: Routes = (app, service) => {
   acceptDocuments(app);
   // This hook runs after the key is checked, and before the body is read.
   app.addHook("preParsing", async (request) => {
-    requireTenant(request, tenantOf(request));
+    requireTenant(request, tenantInPath(request));
     if (request.method === "PUT" || request.method === "DELETE") writableSource(service);
   });
 
@@ -95,7 +157,7 @@ export const policyRoutes: Routes = (app, service) => {
     },
     async (request, reply) => {
       const saved = await savePolicy(service, {
-        ...editOf(request),
+        ...toEdit(request),
         source: request.body,
         dryRun: request.query.dry_run === "true",
         confirmed: request.query.confirm_blocking_wildcard === "true",
@@ -120,7 +182,7 @@ export const policyRoutes: Routes = (app, service) => {
       },
     },
     async (request, reply) => {
-      await removePolicy(service, editOf(request));
+      await removePolicy(service, toEdit(request));
       return reply.code(204).send();
     },
   );
@@ -138,7 +200,7 @@ export const policyRoutes: Routes = (app, service) => {
         response: { 200: PolicyHistory },
       },
     },
-    ({ params: { tenant }, query }) => historyOf(service, tenant, query.limit ?? DEFAULT_PAGE_ITEMS, query.cursor),
+    ({ params: { tenant }, query }) => policyHistory(service, tenant, query.limit ?? DEFAULT_PAGE_ITEMS, query.cursor),
   );
 
   app.get(
@@ -188,7 +250,8 @@ export const policyRoutes: Routes = (app, service) => {
         response: { 200: AccessMatrix },
       },
     },
-    async ({ params: { tenant }, query }, reply) => sendText(reply, JSON_TYPE, await matrixOf(service, tenant, query)),
+    async ({ params: { tenant }, query }, reply) =>
+      sendText(reply, JSON_TYPE, await matrixJson(service, tenant, query)),
   );
 
   app.post(

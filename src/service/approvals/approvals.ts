@@ -1,8 +1,9 @@
 import type { Approval, ApprovalList } from "../../api/approvals.js";
 import type { Origin, VerdictRecord } from "../../api/audit.js";
 import { ShieldError } from "../../base/errors.js";
-import { expiryOf, newId, timeOfId } from "../../base/ids.js";
+import { newId, timeOfId } from "../../base/ids.js";
 import { quote } from "../../base/text.js";
+import { timeText } from "../../base/times.js";
 import type { Policy } from "../../engine/model.js";
 import { verdictDigest } from "../../engine/targets/spelling.js";
 import {
@@ -24,7 +25,7 @@ import type { Tasks } from "../tasks/tasks.js";
 import { approverOf, checkAuthority, LOCAL_APPROVER, type VerdictGiver } from "./authority.js";
 
 /** A person's answer to an approval. */
-export interface Verdict extends VerdictGiver, Origin {
+interface Verdict extends VerdictGiver, Origin {
   status: "approved" | "rejected";
   actionDigest: string;
   comment: string | null;
@@ -32,7 +33,7 @@ export interface Verdict extends VerdictGiver, Origin {
 }
 
 /** Whether the caller may see a tenant's approvals. */
-export type TenantFilter = (tenant: string) => boolean;
+type TenantFilter = (tenant: string) => boolean;
 
 function toApproval(row: ApprovalRow, now: number): Approval {
   const { covers: _, ...detail } = JSON.parse(row.detail);
@@ -40,7 +41,7 @@ function toApproval(row: ApprovalRow, now: number): Approval {
     id: row.id,
     status: statusAt(row, now),
     created_at: new Date(timeOfId(row.id)).toISOString(),
-    expires_at: expiryOf(row.expires_at, 0),
+    expires_at: timeText(row.expires_at),
     tenant: row.tenant,
     subject: row.subject,
     ...detail,

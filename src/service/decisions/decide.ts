@@ -8,7 +8,7 @@ import { type Handling, toReply } from "../../engine/settle.js";
 import { policyOf } from "../../sources/source.js";
 import type { Asker } from "../asker.js";
 import { caseKey, type Objection } from "../judge/judge.js";
-import { decideRecord } from "../replay/records.js";
+import { decideRecord } from "../recorder.js";
 import type { Service } from "../service.js";
 import { type DecidedTask, HistoryChanged } from "../tasks/drafts.js";
 import { markIfUnrecorded } from "../tasks/unrecorded.js";

@@ -48,7 +48,7 @@ interface Turn extends QueuedTask {
   start(): void;
 }
 
-export interface JudgeParts {
+interface JudgeParts {
   settings: Settings;
   logger: Logger;
   registry: Registry;

@@ -1,5 +1,3 @@
-import type { Origin } from "../../api/audit.js";
-import type { SavedPolicy } from "../../api/policies.js";
 import { type Fault, ShieldError } from "../../base/errors.js";
 import { newId } from "../../base/ids.js";
 import { policyVersion } from "../../policy/compile.js";
@@ -7,26 +5,21 @@ import { DatabaseSource } from "../../sources/database.js";
 import type { Change, Head, StoredPolicy } from "../../store/policies.js";
 import type { Service } from "../service.js";
 import { unknownTenant } from "./reads.js";
-import type { Review } from "./review.js";
 
 const MAX_WILDCARDS_IN_DETAIL = 3;
 
-export interface Edit {
-  tenant: string;
-  author: string;
-  keyId: string | undefined;
-  origin: Origin;
+export interface Edit extends Pick<Change, "tenant" | "author" | "keyId" | "origin"> {
   ifMatch: string | undefined;
 }
 
-export interface Save extends Edit {
+interface Save extends Edit {
   /** YAML or JSON. */
   source: Uint8Array;
   dryRun: boolean;
   confirmed: boolean;
 }
 
-export interface SaveResult {
+interface SaveResult {
   created: boolean;
   /** The `ETag` for the next edit: the text's if `If-Match` held one, else the document's. Undefined in a dry run. */
   tag: string | undefined;
@@ -36,7 +29,7 @@ export interface SaveResult {
 
 // A policy's `ETag` as JSON is its version. Comments do not change a version, so its `ETag` as text adds the revision.
 
-export function tagOf(version: string, revision?: number): string {
+export function entityTag(version: string, revision?: number): string {
   return revision === undefined ? `"${version}"` : `"${version}.${revision}"`;
 }
 
@@ -80,19 +73,8 @@ async function commit({ state }: Service, change: Omit<Change, "id">, expected: 
   return revision;
 }
 
-function replyJson(
-  tenant: string,
-  { policy, warnings, blocking, observing, startsEnforcing, diffJson }: Review,
-): string {
-  const reply: SavedPolicy = { tenant, policy_version: policy.version, warnings, blocking_wildcards: blocking };
-  if (startsEnforcing) reply.starts_enforcing = true;
-  if (diffJson !== undefined) reply.mode = observing ? "observe" : "enforce";
-  const json = JSON.stringify(reply);
-  return diffJson === undefined ? json : `${json.slice(0, -1)},"dry_run":true,"diff":${diffJson}}`;
-}
-
-export async function savePolicy(service: Service, save: Save): Promise<SaveResult> {
-  const { tenant, author, keyId, origin, ifMatch, source, dryRun, confirmed } = save;
+export async function savePolicy(service: Service, { source, dryRun, confirmed, ...edit }: Save): Promise<SaveResult> {
+  const { tenant, ifMatch } = edit;
   const policies = writableSource(service);
   const current = await service.state.policies.current(tenant);
   const byText = ifMatch !== undefined && checkIfMatch(ifMatch, current).byText;
@@ -106,8 +88,7 @@ export async function savePolicy(service: Service, save: Save): Promise<SaveResu
     { source, name: tenant, wildcards, inForce, dryRun },
     { tenant, queue: "policy save" },
   );
-  const { policy, text, blockingFaults } = review;
-  const reply = replyJson(tenant, review);
+  const { policy, text, blockingFaults, reply } = review;
   if (dryRun) return { created: false, tag: undefined, reply };
   if (current && ifMatch === undefined) {
     throw new ShieldError("version_required", "The tenant has a policy; to replace it, send its `ETag` as `If-Match`");
@@ -120,20 +101,21 @@ export async function savePolicy(service: Service, save: Save): Promise<SaveResu
     // Line numbers are dropped, to match what other replicas report when they load the stored document.
     const warnings = review.warnings.map(({ path, message }) => ({ path, message }));
     const { head } = await policies.change(tenant, async () => {
-      const saved = await commit(service, { tenant, author, keyId, origin, policy, source: text }, current?.revision);
+      const saved = await commit(service, { ...edit, policy, source: text }, current?.revision);
       return { head: { revision: saved, version: policy.version }, check: { policy, warnings, errors: [] } };
     });
     revision = head.revision;
   }
-  return { created: !current, tag: tagOf(policy.version, byText ? revision : undefined), reply };
+  return { created: !current, tag: entityTag(policy.version, byText ? revision : undefined), reply };
 }
 
-export async function removePolicy(service: Service, { tenant, author, keyId, origin, ifMatch }: Edit): Promise<void> {
+export async function removePolicy(service: Service, edit: Edit): Promise<void> {
+  const { tenant, ifMatch } = edit;
   await writableSource(service).change(tenant, async () => {
     const current = await service.state.policies.current(tenant);
     if (!current) throw unknownTenant(tenant);
     if (ifMatch !== undefined) checkIfMatch(ifMatch, current);
-    await commit(service, { tenant, author, keyId, origin, policy: undefined }, current.revision);
+    await commit(service, { ...edit, policy: undefined }, current.revision);
     return undefined;
   });
 }

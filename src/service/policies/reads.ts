@@ -61,16 +61,20 @@ export async function policyAtRevision({ state }: Service, tenant: string, revis
   return { version: stored.version, canonical: stored.canonical, text: stored.source };
 }
 
-export async function textOf({ workers }: Service, tenant: string, found: FoundPolicy): Promise<string | Uint8Array> {
+export async function policyYaml(
+  { workers }: Service,
+  tenant: string,
+  found: FoundPolicy,
+): Promise<string | Uint8Array> {
   return found.text ?? workers.run("jsonToYaml", found.canonical, { tenant, queue });
 }
 
 /** An `AccessMatrix`, as JSON text. */
-export function matrixOf({ workers, policies }: Service, tenant: string, query: MatrixQuery): Promise<string> {
+export function matrixJson({ workers, policies }: Service, tenant: string, query: MatrixQuery): Promise<string> {
   return workers.run("accessMatrix", query, { tenant, queue, policy: policyOf(policies, tenant) });
 }
 
-export async function historyOf(
+export async function policyHistory(
   { state, policies }: Service,
   tenant: string,
   limit: number,

@@ -1,7 +1,10 @@
-// The slow part of saving a policy: parsing it, checking it and comparing it with the policy in force.
-import type { BlockingWildcard } from "../../api/policies.js";
+// The slow work on a policy that was sent, which runs on a worker thread: checking it, and comparing it with the policy
+// in force or with recorded traffic.
+import type { BlockingWildcard, SavedPolicy } from "../../api/policies.js";
+import type { RecordedRequest, ReplayReport } from "../../api/replay.js";
 import { newBlockingWildcards } from "../../authoring/blocking-wildcards.js";
 import { diffPolicies } from "../../authoring/diff/diff.js";
+import { Replay } from "../../authoring/replay/replay.js";
 import { type Fault, ShieldError } from "../../base/errors.js";
 import { isJsonText, isObject } from "../../base/json.js";
 import { quote } from "../../base/text.js";
@@ -16,18 +19,15 @@ interface ProposedPolicy extends PolicyText {
   dryRun: boolean;
 }
 
-export interface Review {
+interface Review {
   policy: VersionedPolicy;
   /** The YAML as it was sent. Null for JSON, which has no comments to keep. */
   text: string | null;
   warnings: Fault[];
-  observing: boolean;
-  startsEnforcing: boolean;
-  blocking: BlockingWildcard[];
-  /** The same wildcards, each as a fault at its line. */
+  /** The wildcards that start to block, each as a fault at its line. */
   blockingFaults: Fault[];
-  /** In a dry run, a `PolicyDiff`. It can be large, and JSON text crosses threads far faster than a value. */
-  diffJson: string | undefined;
+  /** A `SavedPolicy`. Its diff can be large, and JSON text crosses threads far faster than a value. */
+  reply: string;
 }
 
 function otherTenantFaults({ value, faultAt }: ParsedDocument, tenant: string): Fault[] {
@@ -42,7 +42,7 @@ function invalidPolicy(faults: Fault[]): ShieldError {
 }
 
 /** Checks a policy that was sent for the tenant `name`. Throws `invalid_policy` if it has errors. */
-export function checkProposal(
+function checkProposal(
   parsed: ParsedDocument,
   name: string,
   wildcards: boolean,
@@ -57,7 +57,6 @@ export function checkProposal(
   return { policy: check.policy, warnings: check.warnings };
 }
 
-/** Runs on a worker thread. */
 export function reviewPolicy({ source, name, wildcards, inForce, dryRun }: ProposedPolicy): Review {
   const parsed = parseDocumentFile(source);
   const check = checkProposal(parsed, name, wildcards);
@@ -65,15 +64,46 @@ export function reviewPolicy({ source, name, wildcards, inForce, dryRun }: Propo
   const blocking = newBlockingWildcards(from, to).slice(0, MAX_FAULTS);
   const atEntry = ({ data_policy, index, text }: BlockingWildcard): Fault =>
     parsed.faultAt(["data_policies", data_policy, "role_policies", index], text);
+  const warnings = check.warnings.slice(0, MAX_FAULTS);
+  const reply: SavedPolicy = {
+    tenant: name,
+    policy_version: to.version,
+    warnings,
+    blocking_wildcards: blocking,
+    starts_enforcing: (from?.observing && !to.observing) || undefined,
+    ...(dryRun && { mode: to.observing ? "observe" : "enforce", dry_run: true, diff: diffPolicies(from, to) }),
+  };
   const text = new TextDecoder().decode(source);
   return {
     policy: { ...check.policy, version: to.version },
     text: isJsonText(text) ? null : text,
-    warnings: check.warnings.slice(0, MAX_FAULTS),
-    observing: to.observing,
-    startsEnforcing: from?.observing === true && !to.observing,
-    blocking,
+    warnings,
     blockingFaults: blocking.map(atEntry),
-    diffJson: dryRun ? JSON.stringify(diffPolicies(from, to)) : undefined,
+    reply: JSON.stringify(reply),
   };
+}
+
+/** Calls that are left after this long are not judged, so that a slow draft frees its thread. */
+const MAX_REPLAY_MS = 3000;
+
+interface ReplayInput {
+  draft: PolicyText;
+  records: string[];
+  /** Whether the policy in force only observes. */
+  observing: boolean;
+}
+
+/** Each record is a `RecordedRequest` as JSON. */
+export function replayRecords({ draft, records, observing }: ReplayInput): ReplayReport {
+  const { policy } = checkProposal(parseDocumentFile(draft.source), draft.name, draft.wildcards);
+  const compiled = compilePolicy(policy);
+  const replay = new Replay(compiled);
+  const deadline = performance.now() + MAX_REPLAY_MS;
+  for (const text of records) {
+    const record: RecordedRequest = JSON.parse(text);
+    if (record.kind !== "dropped" && performance.now() > deadline) {
+      if (record.kind === "decide") replay.tally.skip("out_of_time", record.decision_id);
+    } else replay.add(record);
+  }
+  return replay.tally.report(observing && !compiled.observing);
 }

@@ -44,7 +44,7 @@ function openFiles({ settings, telemetry, workers, state, policyFile }: Dependen
   });
 }
 
-async function openDatabase({ settings, logger, telemetry, workers, state }: Dependencies): Promise<PolicySource> {
+async function openSaved({ settings, logger, telemetry, workers, state }: Dependencies): Promise<PolicySource> {
   let started = false;
   const source = new DatabaseSource({
     store: state.policies,
@@ -72,7 +72,5 @@ async function openDatabase({ settings, logger, telemetry, workers, state }: Dep
 }
 
 export function openPolicySource(dependencies: Dependencies): Promise<PolicySource> {
-  return dependencies.settings.SHIELD_POLICY_SOURCE === "database"
-    ? openDatabase(dependencies)
-    : openFiles(dependencies);
+  return dependencies.settings.SHIELD_POLICY_SOURCE === "database" ? openSaved(dependencies) : openFiles(dependencies);
 }

@@ -8,7 +8,7 @@ import { type Extraction, extractValues, type Wanted, wantedOfResult } from "../
 import { type Obligation, Refusal } from "../../engine/ruling.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
 import { policyOf } from "../../sources/source.js";
-import { rememberRecord } from "../replay/records.js";
+import { rememberRecord } from "../recorder.js";
 import type { Service } from "../service.js";
 import { hasManyValues } from "../workers/cost.js";
 

@@ -1,19 +1,25 @@
+import { createHmac } from "node:crypto";
 import { setMaxListeners } from "node:events";
+import { request as httpRequest } from "node:http";
+import { request as httpsRequest } from "node:https";
 import type { Logger } from "pino";
 import { Counter, type Registry } from "prom-client";
 import { ApprovalEvent } from "../../api/approvals.js";
-import type { Webhook } from "../../auth/webhooks.js";
+import type { Webhook } from "../../auth/auth-file.js";
 import { messageOf, ShieldError } from "../../base/errors.js";
-import { expiryOf, timeOfId } from "../../base/ids.js";
+import { timeOfId } from "../../base/ids.js";
+import { VERSION } from "../../base/package.js";
+import { timeText } from "../../base/times.js";
 import type { Delivery, Outbox } from "../../store/webhooks.js";
 import { storedRoles } from "../audit-records.js";
-import { ATTEMPT_TIMEOUT_MS, type Failure, post } from "./post.js";
 import { slackMessage } from "./slack.js";
 
 /** An event that has not been delivered this long after it happened is dropped. */
 export const GIVE_UP_MS = 86_400_000;
 const FIRST_RETRY_MS = 1000;
 const MAX_RETRY_MS = 600_000;
+/** From the start of an attempt to the reply's headers. */
+const ATTEMPT_TIMEOUT_MS = 10_000;
 /** Long enough to take an event, attempt it and record the result. */
 const LEASE_MS = ATTEMPT_TIMEOUT_MS + 5000;
 /** A receiver that answers with one of these is overloaded, as Standard Webhooks has it. */
@@ -30,18 +36,18 @@ export type Target = Webhook & { key?: Buffer; fault?: string };
 type StoredApproval = NonNullable<Delivery["approval"]>;
 
 /** How the approval stopped being pending. An approved one may have been used, or have expired, since. */
-function outcomeOf({ status, decided_by }: StoredApproval): ApprovalEvent["data"]["status"] {
+function settledStatus({ status, decided_by }: StoredApproval): ApprovalEvent["data"]["status"] {
   if (decided_by === null) return "expired";
   return status === "rejected" ? "rejected" : "approved";
 }
 
 /** Describes the approval as it was at the event, so that every attempt sends the same body. */
-function eventOf(delivery: Delivery, approval: StoredApproval, serviceUrl: string | undefined): ApprovalEvent {
+function describeEvent(delivery: Delivery, approval: StoredApproval, serviceUrl: string | undefined): ApprovalEvent {
   const detail = JSON.parse(approval.detail);
   const state =
     delivery.event === "approval.opened"
       ? { status: "pending", decided_by: null, relayed_by: undefined }
-      : { status: outcomeOf(approval) };
+      : { status: settledStatus(approval) };
   // Parsing drops every field that the schema does not list.
   return ApprovalEvent.parse({
     type: delivery.event,
@@ -53,19 +59,66 @@ function eventOf(delivery: Delivery, approval: StoredApproval, serviceUrl: strin
       roles: storedRoles(detail),
       rule: detail.reason.rule,
       created_at: new Date(timeOfId(approval.id)).toISOString(),
-      expires_at: expiryOf(approval.expires_at, 0),
+      expires_at: timeText(approval.expires_at),
       console_url: serviceUrl ? `${serviceUrl}/console/approvals/${approval.id}` : null,
     },
   });
 }
 
-/** The `webhook-id` by which a receiver knows a repeat. The standard allows no full stop in it. */
-function webhookId({ type, data }: ApprovalEvent): string {
-  return `msg_${data.id}_${type.replace("approval.", "")}`;
+interface Failure {
+  /** It holds no part of the URL or of the reply's body, so it is safe to log. */
+  cause: string;
+  status?: number;
+  retryAfterMs?: number;
+}
+
+/** Signs a body as Standard Webhooks specifies. */
+function signatureHeaders({ type, data }: ApprovalEvent, body: string, key: Buffer): Record<string, string> {
+  // By this id a receiver knows a repeat. The standard allows no full stop in it.
+  const id = `msg_${data.id}_${type.replace("approval.", "")}`;
+  const timestamp = String(Math.floor(Date.now() / 1000));
+  const signature = createHmac("sha256", key).update(`${id}.${timestamp}.${body}`).digest("base64");
+  return { "webhook-id": id, "webhook-timestamp": timestamp, "webhook-signature": `v1,${signature}` };
+}
+
+/** `Retry-After` holds seconds or a date. */
+function askedWaitMs(header = ""): number | undefined {
+  const ms = Number.isNaN(Number(header)) ? Date.parse(header) - Date.now() : Number(header) * 1000;
+  return ms > 0 ? Math.ceil(ms) : undefined;
+}
+
+/** Resolves to undefined on a 2xx. It follows no redirect and reads no body, so an endless reply costs nothing. */
+async function post(target: Target, event: ApprovalEvent, signal: AbortSignal): Promise<Failure | undefined> {
+  if (target.fault) return { cause: target.fault };
+  const body = JSON.stringify(target.format === "slack" ? slackMessage(event) : event);
+  const url = new URL(target.url);
+  const send = url.protocol === "https:" ? httpsRequest : httpRequest;
+  const headers = {
+    "content-type": "application/json",
+    "user-agent": `shield-pdp/${VERSION}`,
+    ...(target.key && signatureHeaders(event, body, target.key)),
+  };
+  return new Promise((resolve) => {
+    const request = send(url, { method: "POST", headers, signal, agent: false });
+    const timer = setTimeout(() => finish({ cause: `no answer in ${ATTEMPT_TIMEOUT_MS} ms` }), ATTEMPT_TIMEOUT_MS);
+    function finish(failure?: Failure): void {
+      clearTimeout(timer);
+      resolve(failure);
+      request.destroy();
+    }
+    request.on("error", ({ code }: NodeJS.ErrnoException) => finish({ cause: code ?? "the request failed" }));
+    request.on("response", ({ statusCode: status = 0, headers }) => {
+      if (status >= 200 && status < 300) finish();
+      else finish({ cause: `status ${status}`, status, retryAfterMs: askedWaitMs(headers["retry-after"]) });
+    });
+    request.end(body);
+  });
 }
 
 /** Sends the outbox's events. Each webhook is served on its own, so a slow receiver delays no other. */
 export class Deliveries {
+  /** Where the events' links lead. */
+  serviceUrl: string | undefined;
   readonly #outbox: Outbox;
   readonly #logger: Logger;
   readonly #counters: Record<"delivered" | "failed" | "dropped", Counter>;
@@ -98,11 +151,11 @@ export class Deliveries {
   }
 
   /** Starts sending to each webhook that has events due, and does not wait for the receivers. */
-  async sendDue(serviceUrl: string | undefined): Promise<void> {
+  async sendDue(): Promise<void> {
     const idle = [...this.#targets.keys()].filter((id) => !this.#running.has(id));
     if (idle.length === 0) return;
     for (const id of await this.#outbox.withDueEvents(idle, Date.now())) {
-      const run = this.#drain(id, serviceUrl).catch((error: unknown) => this.#report(error));
+      const run = this.#drain(id).catch((error: unknown) => this.#report(error));
       this.#running.set(
         id,
         run.finally(() => this.#running.delete(id)),
@@ -121,7 +174,7 @@ export class Deliveries {
    * Starts with one event, so that a receiver can ask for a pause before it gets a burst, and takes more while all go
    * well. Stops at a failure, so that a dead receiver's backlog cannot keep the database busy.
    */
-  async #drain(id: string, serviceUrl: string | undefined): Promise<void> {
+  async #drain(id: string): Promise<void> {
     for (let size = 1; ; size = Math.min(2 * size, MAX_IN_FLIGHT)) {
       const target = this.#targets.get(id);
       if (!target) return;
@@ -129,14 +182,14 @@ export class Deliveries {
       // Slack takes about one message a second.
       const batch = await this.#outbox.lease(id, target.format === "slack" ? 1 : size, now, now + LEASE_MS);
       const done = await Promise.all(
-        batch.map((delivery) => this.#deliver(target, delivery, serviceUrl).catch((error) => this.#report(error))),
+        batch.map((delivery) => this.#deliver(target, delivery).catch((error) => this.#report(error))),
       );
       if (batch.length === 0 || !done.every(Boolean)) return;
     }
   }
 
   /** Makes one attempt and records its result. Returns whether the event has left the outbox. */
-  async #deliver(target: Target, delivery: Delivery, serviceUrl: string | undefined): Promise<boolean> {
+  async #deliver(target: Target, delivery: Delivery): Promise<boolean> {
     const { approval, approval_id, attempts } = delivery;
     const labels = { webhook: target.id, tenant: target.tenant };
     const about = { ...labels, approval_id, event: delivery.event };
@@ -149,11 +202,8 @@ export class Deliveries {
     if (this.#gone.has(target.id)) return drop(GONE);
     if (!approval || Date.now() - delivery.occurred_at > GIVE_UP_MS) return drop("it could not be delivered in time");
 
-    const event = eventOf(delivery, approval, serviceUrl);
-    const body = JSON.stringify(target.format === "slack" ? slackMessage(event) : event);
-    const failure: Failure | undefined = target.fault
-      ? { cause: target.fault }
-      : await post(target.url, { id: webhookId(event), body, key: target.key }, this.#cutOff.signal);
+    const event = describeEvent(delivery, approval, this.serviceUrl);
+    const failure = await post(target, event, this.#cutOff.signal);
     if (!failure) {
       this.#counters.delivered.inc(labels);
       await this.#outbox.remove(delivery);

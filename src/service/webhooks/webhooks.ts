@@ -1,19 +1,32 @@
 // Follows the auth file's webhooks: keeps them listed in the database, and has their events sent.
+
+import { z } from "zod";
 import { ALL_TENANTS } from "../../api/operations.js";
-import type { AuthFile } from "../../auth/auth-file.js";
-import { secretOf } from "../../auth/webhooks.js";
+import { type AuthFile, SECRET_PREFIX, type Webhook } from "../../auth/auth-file.js";
 import { uniqueBy } from "../../base/collections.js";
 import { type Fault, faultText, ShieldError } from "../../base/errors.js";
-import { isLoopback } from "../../base/text.js";
+import { isLoopback, quote } from "../../base/text.js";
 import { START_TIMEOUT_MS } from "../../store/database.js";
 import type { Service } from "../service.js";
-import { unusableDatabase } from "../settings.js";
+import { publicBaseUrl, unusableDatabase } from "../settings.js";
 import { repeat } from "../state.js";
 import { Deliveries, GIVE_UP_MS, type Target } from "./deliveries.js";
 
 const POLL_MS = 250;
 /** A listing lasts `GIVE_UP_MS` and is renewed this often, so a webhook that no replica has any more drops off the list. */
 const RENEW_MS = 60_000;
+const MIN_SECRET_BYTES = 16;
+
+/** The key that signs a webhook's requests, or why there is none. A Slack webhook may have neither. */
+function readSecret({ secret_env: name }: Webhook, env: NodeJS.ProcessEnv): { key?: Buffer; fault?: string } {
+  if (name === undefined) return {};
+  const secret = env[name]?.trim();
+  if (!secret) return { fault: `the variable ${quote(name)} is not set` };
+  const encoded = secret.startsWith(SECRET_PREFIX) ? secret.slice(SECRET_PREFIX.length) : secret;
+  const key = Buffer.from(encoded, "base64");
+  if (z.base64().safeParse(encoded).success && key.length >= MIN_SECRET_BYTES) return { key };
+  return { fault: `${quote(name)} must hold \`${SECRET_PREFIX}\` and the base64 of ${MIN_SECRET_BYTES} bytes or more` };
+}
 
 export class Webhooks {
   readonly #service: Service;
@@ -44,11 +57,14 @@ export class Webhooks {
 
   /** Starts sending. */
   start(listeningUrl: string): void {
-    const serviceUrl = this.#serviceUrl(listeningUrl);
+    const { settings } = this.#service;
+    // The address that the service listens on is known to work only if it is on loopback.
+    this.#deliveries.serviceUrl =
+      publicBaseUrl(settings) ?? (isLoopback(settings.SHIELD_HOST) ? listeningUrl : undefined);
     const poll = async (): Promise<void> => {
       // The database logs its own failures, and a listing that failed is tried again on the next round.
       if (Date.now() >= this.#renewAt) await this.#list().catch(() => {});
-      await this.#deliveries.sendDue(serviceUrl);
+      await this.#deliveries.sendDue();
     };
     void repeat(poll, this.#closing.signal, 0, POLL_MS);
   }
@@ -59,18 +75,10 @@ export class Webhooks {
     return this.#deliveries.close();
   }
 
-  /** Where links lead. The address that the service listens on is known to work only if it is on loopback. */
-  #serviceUrl(listeningUrl: string): string | undefined {
-    const { SHIELD_PUBLIC_URL, SHIELD_HOST } = this.#service.settings;
-    if (!SHIELD_PUBLIC_URL) return isLoopback(SHIELD_HOST) ? listeningUrl : undefined;
-    const { origin, pathname } = new URL(SHIELD_PUBLIC_URL);
-    return origin + pathname.replace(/\/+$/, "");
-  }
-
   /** While the file is broken, events are queued and not sent, since the edit may have been meant to remove an address. */
   #load(): Fault[] {
     const { logger, settings, policies } = this.#service;
-    const targets = this.#auth.webhooks()?.map((webhook) => ({ ...webhook, ...secretOf(webhook, this.#env) }));
+    const targets = this.#auth.webhooks()?.map((webhook) => ({ ...webhook, ...readSecret(webhook, this.#env) }));
     if (targets) this.#targets = uniqueBy(targets, ({ id }) => id);
     this.#deliveries.setTargets(targets ? this.#targets : []);
     if (!targets?.length) return [];

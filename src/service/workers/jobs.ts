@@ -1,9 +1,13 @@
-// Every job that a worker thread can run. An entry loads the job's function, so a thread loads only what it uses.
+// The script of a worker thread, which runs one job at a time as the pool asks. An entry of `JOBS` loads its job's
+// function, so a thread loads only what it uses.
 // A function's input and result cross threads and must be plain data. Its second parameter, if any, is the policy.
+
+import { parentPort } from "node:worker_threads";
+import { type ErrorCode, type Fault, messageOf, ShieldError } from "../../base/errors.js";
 import type { Call } from "../../engine/call.js";
 import type { Circumstances } from "../../engine/history/reader.js";
 import type { EarlierMatch, Entry } from "../../engine/history/task-history.js";
-import type { CompiledPolicy } from "../../policy/compile.js";
+import { type CheckedPolicy, type CompiledPolicy, compilePolicy } from "../../policy/compile.js";
 import type { ToolOutput } from "../../sanitize/sanitize.js";
 
 /** A `Call` as JSON, made by `jsonText`. Large arguments cross threads far faster as text. */
@@ -17,11 +21,11 @@ interface DecideInput {
   entries?: Entry[];
 }
 
-export const JOBS = {
+const JOBS = {
   checkPolicy: async () => (await import("../../policy/check.js")).checkPolicy,
   checkStoredPolicy: async () => (await import("../../policy/check.js")).checkStoredPolicy,
   reviewPolicy: async () => (await import("../policies/review.js")).reviewPolicy,
-  replay: async () => (await import("../replay/job.js")).replayRecords,
+  replay: async () => (await import("../policies/review.js")).replayRecords,
   async sanitize() {
     const { sanitizeText } = await import("../../sanitize/sanitize.js");
     return (output: ToolOutput<string>, policy: CompiledPolicy) => sanitizeText(policy, output);
@@ -77,3 +81,37 @@ export const JOBS = {
 
 export type JobName = keyof typeof JOBS;
 export type Job<Name extends JobName> = Awaited<ReturnType<(typeof JOBS)[Name]>>;
+
+export interface JobRequest {
+  job: JobName;
+  input: unknown;
+  tenant: string;
+  /** The version of the job's policy, if it takes one. */
+  version?: string;
+  /** Sent only when the thread has not cached that version. */
+  policy?: CheckedPolicy;
+  /** The versions to drop from the thread's cache. */
+  evict?: string[];
+}
+
+export type JobReply = { result: unknown } | { error: { code?: ErrorCode; message: string; faults?: Fault[] } };
+
+const policies = new Map<string | undefined, CompiledPolicy>();
+const jobs: { [Name in JobName]?: (input: never, policy: never) => unknown } = {};
+
+async function runJob({ job, input, tenant, version, policy, evict = [] }: JobRequest): Promise<JobReply> {
+  try {
+    for (const old of evict) policies.delete(old);
+    if (policy) policies.set(version, compilePolicy(policy));
+    const cached = policies.get(version);
+    jobs[job] ??= await JOBS[job]();
+    // `Workers.run` has checked the types. A version covers all of a policy but its tenant, so tenants may share one.
+    return { result: jobs[job](input as never, (cached && { ...cached, tenant }) as never) };
+  } catch (error) {
+    const known = error instanceof ShieldError ? { code: error.code, faults: error.faults } : {};
+    return { error: { ...known, message: messageOf(error) } };
+  }
+}
+
+parentPort?.on("message", async (request: JobRequest) => parentPort?.postMessage(await runJob(request)));
+parentPort?.postMessage("ready");

@@ -4,8 +4,7 @@ import { ShieldError } from "../../base/errors.js";
 import { packageFile } from "../../base/package.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
 import { FairQueue, MAX_WORKERS, type QueuedTask } from "./fair-queue.js";
-import type { Job, JobName } from "./jobs.js";
-import type { JobReply, JobRequest } from "./thread.js";
+import type { Job, JobName, JobReply, JobRequest } from "./jobs.js";
 
 export const MAX_WAIT_MS = 3000;
 /** Enough to check the largest policy file. A job that needs more ends its thread, and fails alone. */
@@ -18,7 +17,7 @@ const SPAWN_AFTER_MS = 50;
 const IDLE_MS = 30_000;
 
 // The path goes through `dist`, so that it also works when tests import the TypeScript source.
-const SCRIPT = packageFile("dist/service/workers/thread.js");
+const SCRIPT = packageFile("dist/service/workers/jobs.js");
 
 /** `queue` separates a tenant's kinds of work; for a call it is the tool. `policy` is required if the job takes one. */
 type JobOptions<Name extends JobName> = { tenant: string; queue: string } & (Parameters<Job<Name>>["length"] extends 2

@@ -1,5 +1,7 @@
 // A record can be stored long after its time, so a cursor is not a time. It holds the position that each chain had
 // reached, and the next export takes the blocks that were linked since.
+
+import { sql } from "kysely";
 import { z } from "zod";
 import type { AuditRecord } from "../../api/audit.js";
 import { ShieldError } from "../../base/errors.js";
@@ -9,7 +11,7 @@ import type { ReadOnlyDatabase } from "../read-only.js";
 import { secondOf } from "./blocks.js";
 import { chainHeads } from "./chain.js";
 import { fromLine, type StoredRecord, toRecord } from "./records.js";
-import { BEFORE_ALL, blocksAfter, hasChains, oldestSecondAfter, type ScannedBlock } from "./scan.js";
+import { BEFORE_ALL, blocksAfter, hasChains, type ScannedBlock } from "./scan.js";
 
 const Cursor = z.object({
   positions: z.record(z.string(), z.int()),
@@ -24,6 +26,18 @@ function readCursor(text: string): Cursor {
   } catch {
     throw new ShieldError("invalid_request", "The cursor is not one that `audit export` printed");
   }
+}
+
+/** The oldest second of the blocks that a chain has past this position. */
+async function oldestSecondAfter(db: QueryRunner, chain: string, position: number): Promise<number | null> {
+  const { oldest } = await db
+    .selectFrom("audit_links")
+    // Adding 0 keeps the database from walking the index on `second` from its start.
+    .select(sql<number | null>`min(second + 0)`.as("oldest"))
+    .where("chain", "=", chain)
+    .where("position", ">", position)
+    .executeTakeFirstOrThrow();
+  return oldest;
 }
 
 /** The positions at which this export ends, and the first second that can hold a record for it. */

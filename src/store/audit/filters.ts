@@ -14,8 +14,8 @@ import {
   severalRoles,
 } from "./records.js";
 
-/** `text` is looked for in this many characters at the start of full evidence. */
-const SEARCHED_EVIDENCE = 16 * 1024;
+/** The start of full evidence, in which `text` is looked for. */
+const SEARCHED_EVIDENCE = `substr(arguments, 1, ${16 * 1024})`;
 /** The line of a decision with full evidence has this in it. */
 const FULL = '"full"';
 
@@ -53,6 +53,10 @@ export function tallyText(text: string): string {
   return lowered(text).replaceAll("\0", " ").toWellFormed();
 }
 
+function contains(dialect: DialectName, column: string, text: string): RawBuilder<unknown> {
+  return sql`${sql.raw(dialect === "sqlite" ? "instr" : "strpos")}(${sql.raw(column)}, ${text}) > 0`;
+}
+
 export class Matcher {
   readonly #exact: [Exact, string][];
   /** What a record's line must contain, to have those values. */
@@ -70,23 +74,21 @@ export class Matcher {
 
   /** A condition that holds for every block with a wanted record, and for few others. */
   mayFit(dialect: DialectName): RawBuilder<unknown> {
-    const indexOf = sql.raw(dialect === "sqlite" ? "instr" : "strpos");
-    const contains = (text: string): RawBuilder<unknown> => sql`${indexOf}(records, ${text}) > 0`;
-    const conditions = this.#quoted.map(contains);
-    if (this.#text !== undefined) conditions.push(sql`(${contains(FULL)} or ${this.#mayHoldText(dialect, "records")})`);
+    const conditions = this.#quoted.map((quoted) => contains(dialect, "records", quoted));
+    if (this.#text !== undefined)
+      conditions.push(sql`(${contains(dialect, "records", FULL)} or ${this.#mayHoldText(dialect, "records")})`);
     return sql.join([sql`true`, ...conditions], sql` and `);
   }
 
   /** A condition on a tally, which is false if none of its records is wanted. Undefined if its words cannot tell. */
   mayBeTallied(dialect: DialectName): RawBuilder<unknown> | undefined {
     const text = this.#exact.find(([field]) => field === "resource")?.[1] ?? this.#text;
-    if (text === undefined) return undefined;
-    return sql`${sql.raw(dialect === "sqlite" ? "instr" : "strpos")}(words, ${tallyText(text)}) > 0`;
+    return text === undefined ? undefined : contains(dialect, "words", tallyText(text));
   }
 
   /** The newest evidence below this id, and whether each may hold the text. */
   evidenceBelow(db: QueryRunner, id: string, rows: number): Promise<{ id: string; may_fit: SqlBool }[]> {
-    const mayFit = this.#mayHoldText(db.dialect, `substr(arguments, 1, ${SEARCHED_EVIDENCE})`);
+    const mayFit = this.#mayHoldText(db.dialect, SEARCHED_EVIDENCE);
     const newest = db.selectFrom("evidence").where("id", "<", id).orderBy("id", "desc").limit(rows);
     return newest.select(["id", sql<SqlBool>`${mayFit}`.as("may_fit")]).execute();
   }
@@ -111,9 +113,13 @@ export class Matcher {
   /** Those of the records whose exact arguments hold the text. */
   async inEvidence(db: QueryRunner, records: StoredRecord[]): Promise<StoredRecord[]> {
     const text = this.#text ?? "";
-    const start = `substr(arguments, 1, ${SEARCHED_EVIDENCE})`;
-    const { rows } = await sql<{ id: string; start: string }>`select id, ${sql.raw(start)} as start from evidence
-      where id in (${sql.join(records.map(({ id }) => id))}) and ${this.#mayHoldText(db.dialect, start)}`.execute(db);
+    const { rows } = await sql<{
+      id: string;
+      start: string;
+    }>`select id, ${sql.raw(SEARCHED_EVIDENCE)} as start from evidence
+      where id in (${sql.join(records.map(({ id }) => id))}) and ${this.#mayHoldText(db.dialect, SEARCHED_EVIDENCE)}`.execute(
+      db,
+    );
     const fitting = rows.filter(({ start }) =>
       isJsonText(start)
         ? holds(evidenceFields(start).arguments, text)

@@ -1,8 +1,9 @@
 // Writes the chains' heads to the log, and reads them back for `audit verify`.
 import type { Logger } from "pino";
 import { z } from "zod";
+import { DAY_MS } from "../../base/times.js";
 import type { Database } from "../database.js";
-import { DAY_MS, findRetention, MAX_RETENTION_DAYS } from "../retention.js";
+import { findRetention, MAX_RETENTION_DAYS } from "../sweep.js";
 import type { ChainHead } from "../tables.js";
 import { secondOf } from "./blocks.js";
 import { chainHeads } from "./chain.js";

@@ -52,15 +52,3 @@ export async function blocksAfter(db: QueryRunner, after: BlockKey, isChained: b
     link: links.find(({ second, last_id }) => second === block.second && last_id === block.last_id),
   }));
 }
-
-/** The oldest second of the blocks that a chain has past this position. */
-export async function oldestSecondAfter(db: QueryRunner, chain: string, position: number): Promise<number | null> {
-  const { oldest } = await db
-    .selectFrom("audit_links")
-    // Adding 0 keeps the database from walking the index on `second` from its start.
-    .select(sql<number | null>`min(second + 0)`.as("oldest"))
-    .where("chain", "=", chain)
-    .where("position", ">", position)
-    .executeTakeFirstOrThrow();
-  return oldest;
-}

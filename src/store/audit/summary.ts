@@ -4,6 +4,7 @@ import { type DecisionSummary, MAX_RANKED } from "../../api/audit.js";
 import { getOrInsert } from "../../base/collections.js";
 import { timeOfId } from "../../base/ids.js";
 import { entryPlace } from "../../engine/roles.js";
+import type { Reason } from "../../engine/ruling.js";
 import { secondOf } from "./blocks.js";
 import type { Progress } from "./search.js";
 import type { Counted } from "./tallies.js";
@@ -34,18 +35,12 @@ type Outcomes = DecisionSummary["outcomes"];
 
 const noOutcomes = (): Outcomes => ({ allow: 0, approval_required: 0, deny: 0 });
 
-/** Counts records by a name. */
+/** Counts by a name, and reports each name's fields with its count. */
 class Ranking<Fields> {
   readonly #entries = new Map<string, Fields & { count: number }>();
-  readonly #describe: (record: Counted) => Fields;
 
-  constructor(describe: (record: Counted) => Fields) {
-    this.#describe = describe;
-  }
-
-  add(name: string | undefined, record: Counted, count: number): void {
-    if (name !== undefined)
-      getOrInsert(this.#entries, name, () => ({ ...this.#describe(record), count: 0 })).count += count;
+  add(name: string, fields: Fields, count: number): void {
+    getOrInsert(this.#entries, name, () => ({ ...fields, count: 0 })).count += count;
   }
 
   top(): (Fields & { count: number })[] {
@@ -110,15 +105,11 @@ async function* stepsUntil(walk: AsyncIterator<Progress>, endsAt: number): Async
 /** `endsAt` is a time of `performance.now()`. */
 export async function summarize(walk: AsyncIterator<Progress>, endsAt: number): Promise<DecisionSummary> {
   const [outcomes, timeline] = [noOutcomes(), new Timeline()];
-  const rules = new Ranking(({ reason }) => ({ rule: reason.rule as string }));
-  const tools = new Ranking(({ tool }) => ({ tool }));
-  const reasons = new Ranking(({ reason }) => ({ reason: reason.code }));
-  const deniers = new Ranking((record) => ({
-    tenant: record.tenant,
-    reason: record.reason.code,
-    name: denier(record),
-  }));
-  const deniedTools = new Ranking(({ tenant, tool }) => ({ tenant, tool }));
+  const rules = new Ranking<{ rule: string }>();
+  const tools = new Ranking<{ tool: string }>();
+  const reasons = new Ranking<{ reason: Reason["code"] }>();
+  const deniers = new Ranking<{ tenant: string; reason: Reason["code"]; name?: string }>();
+  const deniedTools = new Ranking<{ tenant: string; tool: string }>();
   let [total, observed] = [0, 0];
   let reached: string | undefined;
   function add(record: Counted, count: number): void {
@@ -126,13 +117,15 @@ export async function summarize(walk: AsyncIterator<Progress>, endsAt: number): 
     total += count;
     if (mode) observed += count;
     outcomes[decision] += count;
-    rules.add(reason.rule, record, count);
-    tools.add(tool, record, count);
-    reasons.add(reason.code, record, count);
+    const { code, rule } = reason;
+    if (rule !== undefined) rules.add(rule, { rule }, count);
+    tools.add(tool, { tool }, count);
+    reasons.add(code, { reason: code }, count);
     if (decision !== "deny") return;
+    const name = denier(record);
     // A tenant's name has no control character.
-    deniers.add(`${tenant}\0${reason.code}\0${denier(record)}`, record, count);
-    deniedTools.add(`${tenant}\0${tool}`, record, count);
+    deniers.add(`${tenant}\0${code}\0${name}`, { tenant, reason: code, name }, count);
+    deniedTools.add(`${tenant}\0${tool}`, { tenant, tool }, count);
   }
   const sorts = new Map<Counted, number>();
   for await (const { records, counts = [], complete } of stepsUntil(walk, endsAt)) {
