@@ -4,8 +4,7 @@ import type { Command } from "commander";
 import { ShieldError } from "../base/errors.js";
 import { fileErrorText } from "../base/files.js";
 import { plural, printable, printableJson, quote, shellWord } from "../base/text.js";
-import { LocalConnection } from "../enforce/local/connection.js";
-import { databaseFile } from "../enforce/local/database.js";
+import { LocalConnection } from "../enforce/connection.js";
 import { existingDatabaseUrl, unusableDatabase } from "../service/settings.js";
 import { exportAudit } from "../store/audit/export.js";
 import { HEAD_MESSAGE, HeadCollector, type LoggedHeads } from "../store/audit/heads.js";
@@ -24,7 +23,7 @@ const POLICY_OPTION = ["--policy <file>", "read the audit of the hooks and proxi
 async function databaseUrl(policy: string | undefined): Promise<string> {
   if (policy === undefined || process.env.SHIELD_DATABASE_URL?.trim()) return existingDatabaseUrl(process.env);
   const { place } = await LocalConnection.to(policy, process.env);
-  return existingDatabaseUrl({ SHIELD_DATABASE_URL: databaseFile(place) });
+  return existingDatabaseUrl({ SHIELD_DATABASE_URL: place.databaseFile });
 }
 
 async function withDatabase<Result>(

@@ -11,7 +11,7 @@ import { faultText, messageOf, ShieldError } from "../base/errors.js";
 import { readAtMost } from "../base/files.js";
 import { MAX_BODY_BYTES } from "../base/strict-json.js";
 import { isLoopback, printable } from "../base/text.js";
-import { LocalConnection } from "../enforce/local/connection.js";
+import { LocalConnection } from "../enforce/connection.js";
 import { badInput, print } from "./output.js";
 
 const HOST = "127.0.0.1";

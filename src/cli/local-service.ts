@@ -1,11 +1,15 @@
-// The background service of one policy file. `enforce/local/connection.ts` starts it; it is not a command.
+// The background service of one policy file. `enforce/connection.ts` starts it; it is not a command.
 // Many may start at once, so little is loaded until this one has the lock.
+
 import { randomBytes } from "node:crypto";
 import {
   chmodSync,
+  closeSync,
   existsSync,
-  mkdirSync,
+  fsyncSync,
+  lstatSync,
   mkdtempSync,
+  openSync,
   renameSync,
   rmdirSync,
   rmSync,
@@ -13,23 +17,23 @@ import {
   truncateSync,
   unlinkSync,
   writeFile,
-  writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { messageOf, ShieldError } from "../base/errors.js";
 import { quote } from "../base/text.js";
-import type { StartReport } from "../enforce/local/connection.js";
-import { localDatabase } from "../enforce/local/database.js";
-import { tryLock } from "../enforce/local/locks.js";
-import { type Contact, isListening, type Place, readContact } from "../enforce/local/place.js";
+import type { StartReport } from "../enforce/connection.js";
+import { inTurn, tryLock, unlessBusy } from "../enforce/local/locks.js";
+import { type Contact, isListening, type Place, readContact, writePrivateFile } from "../enforce/local/place.js";
 
 const IDLE_MS = 10 * 60_000;
 const CHECK_MS = 500;
 /** How long to wait for another service that holds the lock, and is still starting or already ending. */
 const LOCK_WAIT_MS = 30_000;
 const LOCK_RETRY_MS = 25;
+const COPY_WAIT_MS = 5000;
 const MAX_LOG_BYTES = 16 * 1024 * 1024;
 /** macOS allows 103 bytes, and Linux 107. A longer path is silently cut. */
 const MAX_SOCKET_PATH_BYTES = 103;
@@ -65,10 +69,57 @@ function removeSocket(socket: string): void {
   }
 }
 
-function publish({ contactFile }: Place, contact: Contact): void {
-  mkdirSync(dirname(contactFile), { recursive: true, mode: 0o700 });
-  writeFileSync(`${contactFile}~`, JSON.stringify(contact), { mode: 0o600 });
-  renameSync(`${contactFile}~`, contactFile);
+/** Copies the database with all that its write-ahead log holds. Returns whether no other process has it open. */
+function copyDatabase(from: string, to: string): boolean {
+  const partial = `${to}.partial`;
+  rmSync(partial, { force: true });
+  let source = new DatabaseSync(from);
+  try {
+    // In this mode the lock is kept, so nothing is written between the copy and the removal.
+    const isUnused = unlessBusy(source, "pragma locking_mode = exclusive; begin exclusive; commit");
+    if (!isUnused) {
+      source.close();
+      source = new DatabaseSync(from, { timeout: COPY_WAIT_MS });
+    }
+    source.prepare("vacuum into ?").run(partial);
+    const written = openSync(partial, "r+");
+    fsyncSync(written);
+    closeSync(written);
+    renameSync(partial, to);
+    return isUnused;
+  } finally {
+    source.close();
+  }
+}
+
+/** Whether the database is gone from the project. A link is left, since its target is kept elsewhere on purpose. */
+function removeDatabase(file: string): boolean {
+  try {
+    if (lstatSync(file).isSymbolicLink() || lstatSync(dirname(file)).isSymbolicLink()) return false;
+    for (const ending of ["", "-wal", "-shm"]) rmSync(file + ending, { force: true });
+    rmdirSync(dirname(file));
+  } catch {
+    // The folder holds other files too, or may not be changed.
+  }
+  return !existsSync(file);
+}
+
+/**
+ * The path of the database in the state folder. One that is beside the policy is first moved there: in a project, Git
+ * takes it and the agent can read it.
+ */
+function localDatabase(place: Place, warn: (text: string) => void): string {
+  const [beside, own] = [join(dirname(place.policy), "data", "shield.db"), place.databaseFile];
+  if (existsSync(own) || !existsSync(beside)) return own;
+  try {
+    inTurn(place, () => {
+      if (existsSync(own) || (copyDatabase(beside, own) && removeDatabase(beside))) return;
+      warn(`${quote(beside)} was copied to ${quote(own)}; delete it once nothing else uses it`);
+    });
+  } catch (error) {
+    throw new ShieldError("store_unavailable", `Cannot move ${quote(beside)} to ${quote(own)}: ${messageOf(error)}`);
+  }
+  return own;
 }
 
 /** Resolves once it listens, with the function that runs it to its end. */
@@ -96,7 +147,7 @@ async function listen(place: Place): Promise<() => Promise<void>> {
   const socket = newSocketPath(place);
   await app.listen({ path: socket, backlog: BACKLOG });
   if (process.platform !== "win32") chmodSync(socket, 0o600);
-  publish(place, { pid: process.pid, socket, ...keys });
+  writePrivateFile(place.contactFile, JSON.stringify({ pid: process.pid, socket, ...keys } satisfies Contact));
 
   const isPublished = (): boolean => readContact(place)?.socket === socket;
   function isWanted(): boolean {

@@ -144,7 +144,7 @@ async function runProxy(words: string[], options: Options): Promise<void> {
       return { ...caller, task_id: id };
     }
     if (upstream) return await runHttp(proxy, settings, options, upstream, flagCaller);
-    const { serveStdio } = await import("../enforce/proxy/stdio/serve.js");
+    const { serveStdio } = await import("../enforce/proxy/stdio.js");
     if (options.path) process.env.PATH = `${process.env.PATH ?? "/usr/bin:/bin"}${delimiter}${options.path}`;
     process.exitCode = await serveStdio(proxy, flagCaller(), words, roots);
   } finally {

@@ -8,8 +8,7 @@ import type { ShieldClient } from "../client/client.js";
 import { ServiceError } from "../client/errors.js";
 import type { ApprovalQuery, DecisionQuery } from "../client/requests.js";
 import type { ClientOptions } from "../client/transport.js";
-import { LocalConnection } from "../enforce/local/connection.js";
-import { clientFor } from "../enforce/remote.js";
+import { clientFor, LocalConnection } from "../enforce/connection.js";
 import { badInput, type Cell, print, printJson, table } from "./output.js";
 
 // What the commands that talk to a running service share: their options, the client, and paged lists.

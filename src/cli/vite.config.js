@@ -7,13 +7,12 @@ const isOtherCommand = (source, importer) => /[\\/]cli[\\/]program\.js$/.test(im
 export default defineConfig({
   logLevel: "warn",
   build: {
-    ssr: "../../dist/cli/hook-bundle.js",
+    ssr: "../../dist/cli/program.js",
     outDir: "../../dist/cli",
     emptyOutDir: false,
     rolldownOptions: {
       makeAbsoluteExternalsRelative: false,
-      checks: { ineffectiveDynamicImport: false },
-      output: { format: "cjs", entryFileNames: "hook-bundle.cjs", chunkFileNames: "hook-bundle-[hash].cjs" },
+      output: { format: "cjs", entryFileNames: "hook-bundle.cjs", codeSplitting: false },
     },
   },
   ssr: { noExternal: ["commander", "env-paths", "is-safe-filename", "fastest-levenshtein"] },

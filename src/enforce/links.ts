@@ -30,7 +30,7 @@ function linkText(path: string): string | undefined {
   }
 }
 
-function entriesOf(folder: string): Dirent[] {
+function folderEntries(folder: string): Dirent[] {
   try {
     return readdirSync(folder, { withFileTypes: true });
   } catch {
@@ -109,7 +109,7 @@ class LinkFinder {
     if (segment === undefined) return isLinked ? [folder] : [];
     let names = [segment];
     if (PATTERN.test(segment)) {
-      const [entries, fits] = [entriesOf(folder), nameTest(segment)];
+      const [entries, fits] = [folderEntries(folder), nameTest(segment)];
       this.#entries += entries.length;
       if (this.#entries > MAX_ENTRIES) {
         throw new ServiceError(

@@ -1,27 +1,30 @@
 // Answers one event of Claude Code. The agent runs a tool when its hook fails, unless the hook exits with 2. After the
 // tool even that hides nothing, so a fault there also replaces the result with a blank one.
+
+import { isDeepStrictEqual } from "node:util";
 import { faultText, messageOf, ShieldError } from "../../base/errors.js";
 import { printable } from "../../base/text.js";
 import { within } from "../../client/deadline.js";
-import { GuardError, ServiceError } from "../../client/errors.js";
+import { GuardError, type GuardErrorCode, ServiceError } from "../../client/errors.js";
 import { REDACTION_NOTICE } from "../../client/guard/after-call.js";
+import { guard } from "../../client/guard/guard.js";
 import { SET_A_JUDGE } from "../../client/guard/obligations.js";
+import type { Permit } from "../../client/guard/options.js";
 import type { Caller, WithRoles } from "../../client/requests.js";
 import { type BackendOptions, openBackend } from "../backend.js";
 import { followingLinks } from "../links.js";
-import { checkCall, checkOutput, type Objection, type ResultCheck } from "./checks.js";
 import {
   type HookEvent,
   hasCopilotResult,
+  hookCall,
   isAfterTool,
   isSessionStart,
   isSkillCommand,
   readEvent,
-  toolCallOf,
-  toolInputOf,
+  toolInput,
   toolResultIn,
 } from "./event.js";
-import { blankResult, fittedResult } from "./result-shape.js";
+import { blankResult, checkOutput, fittedResult, type ResultCheck } from "./result.js";
 
 /** How long the hook may take, not counting a wait for an approver. */
 export const DEADLINE_SECONDS = 20;
@@ -31,13 +34,23 @@ const MAX_REASON_LENGTH = 9000;
 const NOT_RUN = "The tool did not run";
 const WITHHELD = "The tool ran, but its result is withheld";
 
+/** These are the policy's or an approver's answer. Any other error of the guard is a fault. */
+const REFUSALS: GuardErrorCode[] = [
+  "denied",
+  "unenforceable",
+  "approval_pending",
+  "approval_rejected",
+  "approval_expired",
+  "approval_used",
+];
+
 export interface HookSetup {
   backend: BackendOptions;
   approvalWaitSeconds: number;
   caller(tenant: string, sessionId: string): WithRoles<Caller>;
 }
 
-export interface HookRun {
+interface HookRun {
   input: AsyncIterable<Uint8Array>;
   /** May throw. It is called once the event is read, so that a wrong set-up withholds a result too. */
   setUp(): HookSetup;
@@ -48,7 +61,7 @@ export interface HookRun {
   deadlineSeconds?: number;
 }
 
-export interface HookAnswer {
+interface HookAnswer {
   /** The JSON for standard output, if there is any. */
   reply?: object;
   /** The reason for standard error. If there is one, the process must exit with 2. */
@@ -61,17 +74,21 @@ function forAgent(text: string): string {
   return line.length > MAX_REASON_LENGTH ? `${printable(line.slice(0, MAX_REASON_LENGTH))}…` : line;
 }
 
-/** An allow is `{}`, since the agent's own `allow` would skip the user's prompts. */
-function answerBefore(event: HookEvent, objection: Objection | undefined, systemMessage?: string): HookAnswer {
-  if (!objection) return { reply: {} };
-  const { decision, reason, rewritten } = objection;
+/** Stops a call, or has the agent ask the user. `rewritten` holds the arguments to run in its place, after a clamp. */
+function objection(
+  event: HookEvent,
+  decision: "deny" | "ask",
+  sentences: unknown[],
+  { rewritten, systemMessage }: { rewritten?: Record<string, unknown>; systemMessage?: string } = {},
+): HookAnswer {
+  const reason = forAgent(sentences.filter(Boolean).join(". "));
   // This event can only be stopped, and the exit code does that whatever reply the agent's version expects.
-  if (isSkillCommand(event)) return { fault: forAgent(reason) };
+  if (isSkillCommand(event)) return { fault: reason };
   const hookSpecificOutput = {
     hookEventName: "PreToolUse",
     permissionDecision: decision,
-    permissionDecisionReason: forAgent(reason),
-    updatedInput: rewritten && toolInputOf(event, rewritten),
+    permissionDecisionReason: reason,
+    updatedInput: rewritten && toolInput(event, rewritten),
   };
   return { reply: { hookSpecificOutput, systemMessage } };
 }
@@ -95,7 +112,7 @@ function replyAfter(event: HookEvent, check: ResultCheck): object {
 }
 
 /** Unlike the guard's messages, this names the cause: a hook has no log, so the user learns of it only here. */
-function causeOf(thrown: unknown, isAfter: boolean): string {
+function causeText(thrown: unknown, isAfter: boolean): string {
   const error = thrown instanceof GuardError && thrown.cause instanceof Error ? thrown.cause : thrown;
   // The paths in such a refusal could quote the result's keys.
   if (isAfter && error instanceof ServiceError && error.status === 400) return `The service refused it (${error.code})`;
@@ -109,9 +126,9 @@ function tellUser(text: string): HookAnswer {
 
 function faultAnswer(event: HookEvent | undefined, thrown: unknown): HookAnswer {
   if (event && isSessionStart(event))
-    return tellUser(`No tool will run until this is mended. ${causeOf(thrown, false)}`);
-  if (!event || !isAfterTool(event)) return { fault: forAgent(`${NOT_RUN}. ${causeOf(thrown, false)}`) };
-  const reason = causeOf(thrown, true);
+    return tellUser(`No tool will run until this is mended. ${causeText(thrown, false)}`);
+  if (!event || !isAfterTool(event)) return { fault: forAgent(`${NOT_RUN}. ${causeText(thrown, false)}`) };
+  const reason = causeText(thrown, true);
   return { reply: replyAfter(event, { is: "withheld", reason }), fault: forAgent(`${WITHHELD}. ${reason}`) };
 }
 
@@ -128,7 +145,7 @@ async function answerTo(
   signal: AbortSignal,
   onWait: (notice: string | undefined) => void,
 ): Promise<HookAnswer> {
-  const { tool, sessionId, arguments: args, context } = toolCallOf(event);
+  const { tool, sessionId, arguments: args, context } = hookCall(event);
   const { service, tenant, local } = await openBackend(setup.backend);
   const caller = { ...setup.caller(tenant, sessionId), context };
   if (isAfterTool(event)) {
@@ -140,12 +157,28 @@ async function answerTo(
   const approvalWaitSeconds = handlerAsksUser ? setup.approvalWaitSeconds : 0;
   const notice = local && forAgent(`A call waits for approval. ${local.howToApprove}`);
   const onApproval = (): void => onWait(approvalWaitSeconds > 0 ? notice : undefined);
-  const options = { tool, caller: () => caller, handlerAsksUser, approvalWaitSeconds, onApproval };
-  const objection = await checkCall(followingLinks(service), args, options, signal);
-  if (!objection?.awaitsApprover || !local) return answerBefore(event, objection);
-  // The agent shows a `systemMessage` to the user, and the reason to the model.
-  const reason = `${objection.reason}. ${local.howToApprove}`;
-  return answerBefore(event, { ...objection, reason }, notice);
+  // An allow is `{}`, since the agent's own `allow` would skip the user's prompts.
+  let answer: HookAnswer = { reply: {} };
+
+  /** The guard's handler only takes note of its permit, since it is the agent that runs the tool. */
+  function takeNote(decided: Record<string, unknown>, _context: object, { askUser }: Permit): void {
+    const rewritten = isDeepStrictEqual(args, decided) ? undefined : decided;
+    const lowered = rewritten && "The policy has lowered the limit of this call";
+    const sentences = [askUser?.warning?.slice(0, -1), askUser?.reason.message, lowered];
+    // The agent promises to use a new input only with `ask` or `allow`.
+    if (askUser || rewritten) answer = objection(event, "ask", sentences, { rewritten });
+  }
+  try {
+    const options = { tool, caller: () => caller, handlerAsksUser, approvalWaitSeconds, onApproval };
+    await guard(followingLinks(service), takeNote, options)(args, { signal });
+    return answer;
+  } catch (error) {
+    if (!(error instanceof GuardError && REFUSALS.includes(error.code))) throw error;
+    if (error.code !== "approval_pending") return objection(event, "deny", [error.message]);
+    const reason = handlerAsksUser ? error.message : `${error.message}, or run it with the Bash tool`;
+    // The agent shows a `systemMessage` to the user, and the reason to the model.
+    return objection(event, "deny", [reason, local?.howToApprove], { systemMessage: notice });
+  }
 }
 
 /** Always answers, within the deadline. After a fault, work may still be under way, so the caller must end the process. */

@@ -35,6 +35,8 @@ export interface Place {
   lockFile: string;
   contactFile: string;
   logFile: string;
+  /** It is used unless `SHIELD_DATABASE_URL` is set. */
+  databaseFile: string;
 }
 
 /** What a running service writes to its `contactFile`. All of it is new at each start. */
@@ -77,15 +79,20 @@ function stateFolderWith(name: string): string {
   return [first, usual].find((state) => state && existsSync(join(state, "local", name))) ?? own;
 }
 
+/** Writes by a rename, so that no other process reads half of it. */
+export function writePrivateFile(file: string, text: string): void {
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  writeFileSync(`${file}.${process.pid}`, text, { mode: 0o600 });
+  renameSync(`${file}.${process.pid}`, file);
+}
+
 /** Makes the folder, and says where it is to commands that have no `XDG_STATE_HOME`. */
 export function makeFolder({ folder }: Place): void {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const [state, pointer] = [dirname(dirname(folder)), pointerFile(basename(folder))];
   if (state === defaultStateFolder()) return;
   try {
-    mkdirSync(dirname(pointer), { recursive: true, mode: 0o700 });
-    writeFileSync(`${pointer}.${process.pid}`, state, { mode: 0o600 });
-    renameSync(`${pointer}.${process.pid}`, pointer);
+    writePrivateFile(pointer, state);
   } catch {
     // The home folder is read-only, so a command with no `XDG_STATE_HOME` fails, and says to set it.
   }
@@ -114,6 +121,7 @@ export function placeFor(file: string, given: NodeJS.ProcessEnv): Place {
     lockFile: join(folder, `${id}.lock`),
     contactFile: join(state, "operator-keys", `local-${id}`),
     logFile: join(folder, "service.log"),
+    databaseFile: join(folder, "shield.db"),
   };
 }
 

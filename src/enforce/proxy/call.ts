@@ -12,8 +12,8 @@ import { FIXABLE_STATUSES } from "../../client/guard/call-state.js";
 import { guard } from "../../client/guard/guard.js";
 import type { Permit } from "../../client/guard/options.js";
 import { confirmCall } from "./confirm.js";
-import { ERROR_CODES, type Message, responseText } from "./messages.js";
-import { fitOutputSchema } from "./output-schema.js";
+import { fitOutputSchema } from "./lists.js";
+import { ERROR_CODES, type Message, notificationText, responseText } from "./messages.js";
 import { pinRefusal } from "./pins.js";
 import { Cancelled, type ClientRequest } from "./request.js";
 import { Rounds, takeRound } from "./rounds.js";
@@ -154,8 +154,7 @@ function announceWait(
   const text = `A call waits for approval. ${howToApprove}`;
   session.proxy.logger.warn({ approval_id: id }, text);
   if (session.proxy.approvalWaitSeconds === 0) return;
-  const notify = (method: string, params: object): void =>
-    channel.toClient(JSON.stringify({ jsonrpc: "2.0", method, params }));
+  const notify = (method: string, params: object): void => channel.toClient(notificationText(method, params));
   const { progressToken, "io.modelcontextprotocol/logLevel": level = session.logLevel } = Object(message.params._meta);
   if (progressToken !== undefined) notify("notifications/progress", { progressToken, progress: 0, message: text });
   if (["debug", "info", "notice", "warning"].includes(level)) {

@@ -10,13 +10,12 @@ import { quote } from "../../base/text.js";
 import { GuardError, ServiceError } from "../../client/errors.js";
 import { guardCall } from "./call.js";
 import { isOwnQuestion } from "./confirm.js";
-import { greet, passRequest } from "./housekeeping.js";
+import { ACKNOWLEDGED, greet, LIST_CHANGED, listen, passRequest, subscriptionIn } from "./housekeeping.js";
 import { listReadable, listTools } from "./lists.js";
 import { ERROR_CODES, errorText, type Message, readServerMessage, salvageId } from "./messages.js";
 import { Cancelled, type Channel, ClientRequest } from "./request.js";
 import { checkReports, checkServerMessage, isReport, type JudgedMessages, type Shown } from "./server-messages.js";
 import type { McpSession } from "./session.js";
-import { ACKNOWLEDGED, LIST_CHANGED, listen, subscriptionIn } from "./subscriptions.js";
 import { listTasks, readTask } from "./tasks.js";
 
 const MAX_OPEN_REQUESTS = 10_000;

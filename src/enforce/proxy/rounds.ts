@@ -17,7 +17,7 @@ interface SameCall {
   arguments: Json;
 }
 
-function keyOf({ channel }: ClientRequest, call: SameCall, requestState: Json | undefined): string {
+function roundKey({ channel }: ClientRequest, call: SameCall, requestState: Json | undefined): string {
   return sha256(canonicalJson([channel.caller, call.tool, call.arguments, requestState ?? null]));
 }
 
@@ -29,7 +29,7 @@ export function takeRound(
 ): "first" | "later" | "unknown" {
   const { params } = request.message;
   if (!isLaterRound(params)) return "first";
-  const key = keyOf(request, call, params.requestState);
+  const key = roundKey(request, call, params.requestState);
   const ofTool = [...waitingCalls].filter(({ tool }) => tool === call.tool);
   const waiting = ofTool.find((one) => one.key === key);
   waiting?.resume(request);
@@ -68,7 +68,7 @@ export class Rounds {
       };
       const waiting: WaitingCall = {
         tool: this.#call.tool,
-        key: keyOf(request, this.#call, requestState),
+        key: roundKey(request, this.#call, requestState),
         resume: (next) => {
           stopWaiting();
           this.request = next;

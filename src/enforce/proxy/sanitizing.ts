@@ -1,5 +1,6 @@
 // Turns the server's JSON into what the sanitizer reads, and back. The guard sanitizes a call's own result; the functions
 // at the end do the same for output that comes by another road.
+
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { NO_TOOL } from "../../api/sanitize.js";
@@ -11,8 +12,8 @@ import { GuardError } from "../../client/errors.js";
 import { noticeItems, sanitizeOutput } from "../../client/guard/after-call.js";
 import { documentTokens } from "../../sanitize/json/lex.js";
 import { base64Values } from "../../sanitize/media.js";
-import { idTextOf, type Message, responseText } from "./messages.js";
-import type { Channel } from "./request.js";
+import { ERROR_CODES, errorText, idTextOf, type Message, responseText } from "./messages.js";
+import type { Channel, ClientRequest } from "./request.js";
 import type { McpSession } from "./session.js";
 
 const LARGE_MEDIA_LENGTH = 16 * 1024;
@@ -176,6 +177,20 @@ export async function sanitizeResponse(
   response: Message,
 ): Promise<string> {
   return (await sanitizeAs(session, channel, tools, () => scannableResponse(response))) ?? response.text;
+}
+
+/** The response to a request that ran no tool. If it cannot be sanitized, only its error's code is passed on. */
+export async function sanitizeWithoutTool(
+  session: McpSession,
+  request: ClientRequest,
+  response: Message,
+): Promise<string> {
+  try {
+    return await sanitizeResponse(session, request.channel, toolsThatMaySpeak(session), response);
+  } catch {
+    const code = isObject(response.error) ? Number(response.error.code) : ERROR_CODES.internal;
+    return errorText(request.id, code, "The server answered with an error, whose text is withheld");
+  }
 }
 
 /** Tries each half of a batch that was refused, so that only the guilty items are lost. */

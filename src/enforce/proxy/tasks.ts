@@ -1,27 +1,27 @@
 // A call can return the id of a task in place of its output. The output then comes from later requests, and is sanitized
 // by the rules of the tool that started the task.
+
 import { invalidField } from "../../api/requests.js";
 import { isObject, type Json } from "../../base/json.js";
 import { itemsOf, memberAt, withMembers } from "../../base/json-members.js";
 import { rememberResult } from "../../client/guard/after-call.js";
-import { sanitizeWithoutTool } from "./housekeeping.js";
+import { fitOutputSchema } from "./lists.js";
 import type { Message } from "./messages.js";
-import { fitOutputSchema } from "./output-schema.js";
 import type { ClientRequest } from "./request.js";
-import { sanitizeAs, sanitizeResponse, scannable, TASK_FIELDS } from "./sanitizing.js";
+import { sanitizeAs, sanitizeResponse, sanitizeWithoutTool, scannable, TASK_FIELDS } from "./sanitizing.js";
 import type { McpSession, StartedTask } from "./session.js";
 
 /** Past this many in a session, the oldest task is forgotten, and can no longer be read. */
 const MAX_TASKS = 10_000;
 
-function taskIdOf(task: Json | undefined): string {
+function taskIdIn(task: Json | undefined): string {
   return isObject(task) && typeof task.taskId === "string" ? task.taskId : "";
 }
 
 /** Remembers the task that a call's response starts, if it starts one. */
 export function noteTask({ tasks }: McpSession, { result }: Message, task: StartedTask): void {
   // MCP 2025-11-25 puts the task under `task`, and the later extension makes it the result itself.
-  const id = isObject(result) && taskIdOf(result.task ?? result);
+  const id = isObject(result) && taskIdIn(result.task ?? result);
   if (!id) return;
   tasks.set(id, task);
   if (tasks.size > MAX_TASKS) tasks.delete(tasks.keys().next().value as string);
@@ -51,13 +51,13 @@ export function isTaskNotice({ method = "" }: Message): boolean {
 
 /** A notice can carry the task's whole output, so it is treated as a read of the task. Gives the task's tool, if it is ours. */
 export async function takeTaskNotice(session: McpSession, { params }: Message): Promise<[string] | undefined> {
-  const task = session.tasks.get(taskIdOf(params));
+  const task = session.tasks.get(taskIdIn(params));
   if (task) await rememberOutput(session, task, params.result);
   return task && [task.tool];
 }
 
 export async function readTask(session: McpSession, request: ClientRequest): Promise<void> {
-  const task = session.tasks.get(taskIdOf(request.message.params));
+  const task = session.tasks.get(taskIdIn(request.message.params));
   if (!task) throw invalidField("params.taskId", "no call of this session started such a task");
   const response = await request.forward();
   const { result } = response;
@@ -74,7 +74,7 @@ export async function listTasks(session: McpSession, request: ClientRequest): Pr
   if (response.error !== undefined) return request.answer(await sanitizeWithoutTool(session, request, response));
   const shown: string[] = [];
   for (const json of itemsOf(memberAt(response.text, "result", "tasks"))) {
-    const task = session.tasks.get(taskIdOf(JSON.parse(json)));
+    const task = session.tasks.get(taskIdIn(JSON.parse(json)));
     if (!task) continue;
     shown.push((await sanitizeAs(session, request.channel, [task.tool], () => scannable(json, TASK_FIELDS))) ?? json);
   }

@@ -7,20 +7,12 @@ import type { DecidedCall } from "../request.js";
 export type Headers = Record<string, string | string[] | undefined>;
 
 /** The caller's token and cookies are for the proxy, and are not among these. */
-const TO_SERVER = /^(?:mcp-.*|accept|last-event-id|user-agent|traceparent|tracestate)$/;
-const TO_CLIENT = /^(?:mcp-.*|content-type|allow|retry-after)$/;
+export const TO_SERVER = /^(?:mcp-.*|accept|last-event-id|user-agent|traceparent|tracestate)$/;
+export const TO_CLIENT = /^(?:mcp-.*|content-type|allow|retry-after)$/;
 const PARAM_PREFIX = "mcp-param-";
 
-function only(names: RegExp, headers: Headers): Headers {
+export function only(names: RegExp, headers: Headers): Headers {
   return Object.fromEntries(Object.entries(headers).filter(([name]) => names.test(name)));
-}
-
-export function headersToServer(headers: IncomingHttpHeaders): Headers {
-  return only(TO_SERVER, headers);
-}
-
-export function headersToClient(headers: Headers): Headers {
-  return only(TO_CLIENT, headers);
 }
 
 function decoded(value: string): string {
@@ -45,13 +37,13 @@ interface Leaf {
   header: Json | undefined;
 }
 
-function* leavesOf(decided: Json, given: Json | undefined, schema: Json | undefined): Generator<Leaf> {
+function* argumentLeaves(decided: Json, given: Json | undefined, schema: Json | undefined): Generator<Leaf> {
   const member = (holder: Json | undefined, key: string): Json | undefined =>
     isObject(holder) ? holder[key] : undefined;
   if (!isObject(decided)) yield { given, decided, header: member(schema, "x-mcp-header") };
   else {
     for (const [key, value] of Object.entries(decided)) {
-      yield* leavesOf(value, member(given, key), member(member(schema, "properties"), key));
+      yield* argumentLeaves(value, member(given, key), member(member(schema, "properties"), key));
     }
   }
 }
@@ -61,7 +53,7 @@ function* leavesOf(decided: Json, given: Json | undefined, schema: Json | undefi
  * header is recognized by its old value, unless another argument has that value too.
  */
 export function clampedHeaders(headers: Headers, call: DecidedCall, definition: JsonObject | undefined): Headers {
-  const leaves = [...leavesOf(call.decided, call.given, definition?.inputSchema)];
+  const leaves = [...argumentLeaves(call.decided, call.given, definition?.inputSchema)];
   const changed: Headers = {};
   for (const { given, decided, header } of leaves) {
     if (typeof decided !== "number" || given === decided) continue;

@@ -11,7 +11,7 @@ export const EVENT_STREAM = "text/event-stream";
 const KEEP_ALIVE_MS = 15_000;
 
 /** An event, a comment that keeps the stream alive, or how long a client should wait before it resumes. */
-export interface StreamPart {
+interface StreamPart {
   comment?: string;
   retry?: number;
   event?: string | undefined;
@@ -26,7 +26,7 @@ function partText({ comment, retry, event, id, data }: StreamPart): string {
 }
 
 /** The parts that each chunk completes. It reads only as fast as they are taken, and throws on an event that is too large. */
-export async function* partsOf(body: AsyncIterable<Uint8Array>): AsyncGenerator<StreamPart[]> {
+export async function* streamParts(body: AsyncIterable<Uint8Array>): AsyncGenerator<StreamPart[]> {
   const parts: StreamPart[] = [];
   const decoder = new TextDecoder();
   const parser = createParser({

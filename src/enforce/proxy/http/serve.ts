@@ -1,4 +1,4 @@
-// The Streamable HTTP form: it checks who is calling, finds their session, and starts an exchange with the server.
+// The Streamable HTTP form: it checks who is calling, finds their session, and relays the request to the server.
 import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -21,8 +21,8 @@ import {
 } from "../messages.js";
 import { type McpProxy, McpSession } from "../session.js";
 import type { Callers } from "./callers.js";
-import { Exchange } from "./exchange.js";
 import { contradictingHeader, type Headers } from "./headers.js";
+import { Relay } from "./relay.js";
 import { Reply } from "./reply.js";
 import { type HttpSession, SessionTable } from "./sessions.js";
 import { Upstream, type UpstreamServer } from "./upstream.js";
@@ -33,7 +33,7 @@ const SESSION_HEADER = "mcp-session-id";
 /** How long requests that are under way may take to finish, once the proxy is asked to stop. */
 const SHUTDOWN_WAIT_MS = 2000;
 
-export interface HttpOptions {
+interface HttpOptions {
   host: string;
   port: number;
   upstream: UpstreamServer;
@@ -57,7 +57,7 @@ function sendMetadata({ callers }: Context, { method, headers }: IncomingMessage
 }
 
 /** Gives undefined after it has refused the message. */
-async function readMessage(incoming: IncomingMessage, reply: Reply): Promise<Message | undefined> {
+async function readBody(incoming: IncomingMessage, reply: Reply): Promise<Message | undefined> {
   if (!/^application\/json\s*(?:;|$)/i.test(incoming.headers["content-type"] ?? "")) {
     throw new ShieldError<ProblemCode>("unsupported_media_type", "Send `Content-Type: application/json`");
   }
@@ -116,10 +116,10 @@ async function handle(context: Context, incoming: IncomingMessage, reply: Reply)
   if (!METHODS.includes(incoming.method ?? "")) {
     return Object.assign(reply, { status: 405, headers: { allow: METHODS.join(", ") } }).end();
   }
-  const message = incoming.method === "POST" ? await readMessage(incoming, reply) : undefined;
+  const message = incoming.method === "POST" ? await readBody(incoming, reply) : undefined;
   if (!reply.isOpen) return;
   const session = sessionFor(context, incoming, owner, message);
-  new Exchange({ incoming, reply, caller, upstream: context.upstream, ...session }).start(message);
+  new Relay({ incoming, reply, caller, upstream: context.upstream, ...session }).start(message);
 }
 
 function refuse({ proxy, callers }: Context, incoming: IncomingMessage, reply: Reply, thrown: unknown): void {

@@ -1,19 +1,19 @@
 // One HTTP request of the client, and the request to the server that it leads to.
+
 import type { IncomingMessage } from "node:http";
 import { clientCapabilitiesIn, methodKind } from "../../../api/mcp.js";
 import { messageOf, ShieldError } from "../../../base/errors.js";
 import { readAtMost } from "../../../base/files.js";
 import { isObject } from "../../../base/json.js";
 import type { Dispatcher } from "../dispatcher.js";
+import { announceChanges } from "../housekeeping.js";
 import { ERROR_CODES, errorText, MAX_MESSAGE_BYTES, type Message, responseText, TOO_LARGE } from "../messages.js";
 import type { Channel, ClientRequest, DecidedCall } from "../request.js";
-import { announceChanges } from "../subscriptions.js";
-import { clampedHeaders, type Headers, headersToClient, headersToServer } from "./headers.js";
-import type { Reply } from "./reply.js";
-import { EVENT_STREAM, partsOf } from "./reply.js";
+import { clampedHeaders, type Headers, only, TO_CLIENT, TO_SERVER } from "./headers.js";
+import { EVENT_STREAM, type Reply, streamParts } from "./reply.js";
 import { badGateway, type Upstream, type UpstreamRequest } from "./upstream.js";
 
-export interface ExchangeOptions {
+interface RelayOptions {
   incoming: IncomingMessage;
   reply: Reply;
   caller: Channel["caller"];
@@ -29,6 +29,10 @@ function needsReading(request: ClientRequest | undefined): boolean {
   return method === "subscriptions/listen" || !["housekeeping", "list"].includes(methodKind(method) ?? "");
 }
 
+function isStream(headers: Headers): boolean {
+  return String(headers["content-type"]).toLowerCase().startsWith(EVENT_STREAM);
+}
+
 /** The JSON-RPC error in the body of an error reply, which often has no id. */
 function errorIn(body: Buffer, status: number): string {
   try {
@@ -40,9 +44,9 @@ function errorIn(body: Buffer, status: number): string {
   return JSON.stringify({ code: ERROR_CODES.internal, message: `The server answered with HTTP status ${status}` });
 }
 
-export class Exchange implements Channel {
+export class Relay implements Channel {
   readonly caller: Channel["caller"];
-  readonly #options: ExchangeOptions;
+  readonly #options: RelayOptions;
   readonly #reply: Reply;
   readonly #closed = new AbortController();
   #message: Message | undefined;
@@ -50,7 +54,7 @@ export class Exchange implements Channel {
   /** Whether the client can ask for the rest of this stream with a GET, on which the response would then arrive. */
   #isResumable = false;
 
-  constructor(options: ExchangeOptions) {
+  constructor(options: RelayOptions) {
     this.caller = options.caller;
     this.#options = options;
     this.#reply = options.reply;
@@ -105,8 +109,8 @@ export class Exchange implements Channel {
         for (const message of shown) if (message !== undefined) this.toClient(message);
       }
     };
-    if (String(headers["content-type"]).toLowerCase().startsWith(EVENT_STREAM)) {
-      for await (const parts of partsOf(body)) await take(parts.flatMap(({ data }) => data || []));
+    if (isStream(headers)) {
+      for await (const parts of streamParts(body)) await take(parts.flatMap(({ data }) => data || []));
     } else await take([new TextDecoder().decode(await readAtMost(body, MAX_MESSAGE_BYTES))]);
   }
 
@@ -118,7 +122,7 @@ export class Exchange implements Channel {
 
   #outgoing(method: string, body: string | undefined, call?: DecidedCall): UpstreamRequest {
     const { incoming, dispatcher } = this.#options;
-    const given = headersToServer(incoming.headers);
+    const given = only(TO_SERVER, incoming.headers);
     const headers = {
       ...given,
       ...(call && clampedHeaders(given, call, dispatcher.session.proxy.definitions.get(call.name))),
@@ -136,9 +140,8 @@ export class Exchange implements Channel {
       throw badGateway("The MCP server answered with HTTP status 401; check `--token-env` and `--header-env`");
     }
     this.#options.onServerReply(status, headers);
-    Object.assign(this.#reply, { status, headers: headersToClient(headers) });
-    if (status === 200 && String(headers["content-type"]).toLowerCase().startsWith(EVENT_STREAM))
-      return this.#relayStream(body);
+    Object.assign(this.#reply, { status, headers: only(TO_CLIENT, headers) });
+    if (status === 200 && isStream(headers)) return this.#relayStream(body);
     const bytes = await readAtMost(body, MAX_MESSAGE_BYTES);
     if (!bytes) throw badGateway(`The server's response ${TOO_LARGE}`);
     return this.#relayBody(status, bytes);
@@ -149,7 +152,7 @@ export class Exchange implements Channel {
     const channel = this.#sideChannel();
     this.#reply.startStream();
     if (incoming.method === "GET") this.#reply.onClose(announceChanges(dispatcher.session, this));
-    for await (const parts of partsOf(body)) {
+    for await (const parts of streamParts(body)) {
       const checked = dispatcher.fromServer(
         parts.flatMap(({ data }) => data || []),
         channel,

@@ -1,6 +1,10 @@
-// The agent checks a replacement for a built-in tool's result against that tool's schema. If it does not fit, the model
-// gets the original. So a replacement keeps the original's fields, types and enum values.
+// The check after a tool: what the model may see of the result, and in which shape.
+import { isDeepStrictEqual } from "node:util";
+import { GuardError, ServiceError } from "../../client/errors.js";
+import { rememberResult, sanitizeOutput } from "../../client/guard/after-call.js";
 import { isRecord } from "../../client/json.js";
+import { type DecideRequest, rolesOf, type WithRoles } from "../../client/requests.js";
+import type { EnforcementService } from "../backend.js";
 import { type HookEvent, isMcpTool } from "./event.js";
 
 /** The fields that hold an enum in a built-in tool's result, from `sdk-tools.d.ts` of the agent's SDK. */
@@ -16,7 +20,11 @@ const FIELD_NAME = /^[a-z][a-zA-Z_]{0,39}$/;
 /** An image with no data would make the model's API refuse the whole conversation, so any file is withheld as text. */
 const EMPTY_FILE = { type: "text", file: { filePath: "", content: "", numLines: 0, startLine: 0, totalLines: 0 } };
 
-/** Takes each string and number from `sanitized` if it has the type of the original's, and blanks the rest. */
+/**
+ * The agent checks a replacement for a built-in tool's result against that tool's schema. If it does not fit, the model
+ * gets the original. So this keeps the original's fields, types and enum values. It takes each string and number from
+ * `sanitized` if that has the type of the original's, and blanks the rest.
+ */
 function inShapeOf(original: unknown, sanitized: unknown, field = ""): unknown {
   if (typeof original === "number") return original === sanitized ? original : 0;
   if (typeof original === "string") {
@@ -48,4 +56,41 @@ export function blankResult(event: HookEvent, notice: string): unknown {
   if (isMcpTool(event)) return [{ type: "text", text: notice }];
   if (name === "Read" && isRecord(result) && result.type !== "text") return EMPTY_FILE;
   return inShapeOf(result, undefined);
+}
+
+/** What the model may see of a result: all of it, a sanitized `output`, or nothing. */
+export type ResultCheck = { is: "clean" } | { is: "sanitized"; output: unknown } | { is: "withheld"; reason: string };
+
+/** A service that stops reading a body over its limit may be heard as a broken connection. */
+function mayBeTooLarge(error: unknown): error is ServiceError {
+  if (!(error instanceof ServiceError)) return false;
+  return error.status === 413 || (error.cause as NodeJS.ErrnoException | undefined)?.code === "EPIPE";
+}
+
+/**
+ * Decides nothing and charges nothing. The decision's obligations ended with the process that ran before the tool, so
+ * the service is asked which tools remember, and every result goes to the sanitizer, which passes one that has no rules.
+ */
+export async function checkOutput(
+  service: EnforcementService,
+  call: WithRoles<DecideRequest>,
+  result: unknown,
+  signal: AbortSignal,
+): Promise<ResultCheck> {
+  const { tenant, tool } = call;
+  const { remembering, trusting = [] } = await service.usableTools({ tenant, ...rolesOf(call), tools: [] }, { signal });
+  const [isRemembered, isTrusted] = [remembering, trusting].map((tools) => tools.includes(tool) || tools.includes("*"));
+  if (result !== undefined && (isRemembered || isTrusted)) {
+    await rememberResult(service, call, result, isRemembered ? "required" : "optional");
+  }
+  try {
+    const { output } = await sanitizeOutput(service, call, result, { signal });
+    return isDeepStrictEqual(output, result) ? { is: "clean" } : { is: "sanitized", output };
+  } catch (error) {
+    if (error instanceof GuardError) return { is: "withheld", reason: error.message };
+    if (!mayBeTooLarge(error)) throw error;
+    const { sanitized } = await service.usableTools({ tenant, ...rolesOf(call), tools: [tool] }, { signal });
+    if (!sanitized.includes(tool)) return { is: "clean" };
+    throw new GuardError("service_error", "It is too large to check. Ask for less, such as a smaller range or file");
+  }
 }

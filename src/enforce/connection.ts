@@ -1,12 +1,14 @@
-// Reaches the background service of a policy file, and starts it whenever it is not there.
+// Reaches a service: one at a URL, or the background service of a policy file, which is started whenever it is not there.
+
 import { closeSync, openSync, statSync } from "node:fs";
 import type { IncomingMessage, OutgoingHttpHeaders } from "node:http";
+import type { RequestOptions } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type ErrorCode, type Fault, messageOf, ShieldError } from "../../base/errors.js";
-import { quote } from "../../base/text.js";
-import { ShieldClient } from "../../client/client.js";
-import type { Exchange } from "../../client/transport.js";
-import { readReply, sendRequest } from "../remote.js";
+import { type ErrorCode, type Fault, messageOf, ShieldError } from "../base/errors.js";
+import { fileErrorText } from "../base/files.js";
+import { quote } from "../base/text.js";
+import { ShieldClient } from "../client/client.js";
+import type { ClientOptions, Exchange } from "../client/transport.js";
 import {
   type Contact,
   isListening,
@@ -17,7 +19,7 @@ import {
   placeFor,
   readContact,
   SERVICE_SCRIPT,
-} from "./place.js";
+} from "./local/place.js";
 
 /** Only errors show this address. */
 const URL_OF_SOCKET = "http://shield-pdp.localhost";
@@ -31,6 +33,50 @@ const PAUSE_MS = 100;
 export type StartReport = { code?: ErrorCode; message?: string; faults?: Fault[] };
 
 type KeyName = "gatewayKey" | "operatorKey";
+
+/** Uses Node's own client, since undici takes longer to load than Node takes to start. */
+function sendRequest(
+  url: string,
+  { body, ...options }: RequestOptions & { body?: string | Buffer },
+): Promise<IncomingMessage> {
+  // An `import` of these modules would also load Node's own copy of undici.
+  const { request } = process.getBuiltinModule(
+    url.startsWith("https:") ? "node:https" : "node:http",
+  ) as typeof import("node:http");
+  const headers = Object.fromEntries(Object.entries(options.headers ?? {}).filter(([, value]) => value !== undefined));
+  return new Promise((resolve, reject) => {
+    request(url, { ...options, headers }, resolve)
+      .on("error", reject)
+      .end(body);
+  });
+}
+
+function readReply(reply: IncomingMessage): ReturnType<Exchange> {
+  return new Promise((resolve, reject) => {
+    const { statusCode: status = 0, headers } = reply;
+    let text = "";
+    reply.setEncoding("utf8").on("data", (chunk: string) => {
+      text += chunk;
+    });
+    reply.on("error", reject).on("end", () => resolve({ status, headers, text }));
+  });
+}
+
+/** Makes a client from what was typed for a command, and throws if the URL or `SHIELD_KEY` cannot be right. */
+export function clientFor(options: ClientOptions): ShieldClient {
+  if (/[^!-~]/.test(options.key ?? ""))
+    throw new ShieldError("invalid_setting", "`SHIELD_KEY` holds a character that no key has");
+  try {
+    return new ShieldClient(options);
+  } catch {
+    const message = "The service's URL must start with http:// or https://, and hold no user name, password or query";
+    throw new ShieldError("invalid_setting", message);
+  }
+}
+
+export function connectTo(url: string, key: string | undefined): ShieldClient {
+  return clientFor({ url, key, exchange: async (to, sent) => readReply(await sendRequest(to, sent)) });
+}
 
 async function start(place: Place): Promise<Contact> {
   const { env, ...paths } = place;
@@ -79,7 +125,6 @@ export class LocalConnection {
     try {
       if (!statSync(file).isFile()) throw new Error("this is not a regular file");
     } catch (error) {
-      const { fileErrorText } = await import("../../base/files.js");
       throw new ShieldError("invalid_policy", `Cannot read ${quote(file)}: ${fileErrorText(error)}`);
     }
     return new LocalConnection(placeFor(file, env));

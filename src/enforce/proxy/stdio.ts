@@ -1,13 +1,19 @@
 // The stdio form: the client is on this process's standard input and output, and the server is a child process.
-import { homedir } from "node:os";
+import type { ChildProcessByStdio } from "node:child_process";
+import { once } from "node:events";
+import { constants, homedir } from "node:os";
 import { resolve } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { drained } from "../../../base/files.js";
-import { isObject } from "../../../base/json.js";
-import { type LineEnds, linesByChunk, splitLines } from "../../../base/lines.js";
-import { Dispatcher } from "../dispatcher.js";
+import spawn from "cross-spawn";
+import { ShieldError } from "../../base/errors.js";
+import { drained, fileErrorText } from "../../base/files.js";
+import { isObject } from "../../base/json.js";
+import { type LineEnds, linesByChunk, splitLines } from "../../base/lines.js";
+import { quote } from "../../base/text.js";
+import { Dispatcher } from "./dispatcher.js";
+import { announceChanges } from "./housekeeping.js";
 import {
   ERROR_CODES,
   errorText,
@@ -16,12 +22,10 @@ import {
   malformedText,
   readClientMessage,
   TOO_LARGE,
-} from "../messages.js";
-import type { Channel, ClientRequest } from "../request.js";
-import { JudgedMessages } from "../server-messages.js";
-import { type McpProxy, McpSession } from "../session.js";
-import { announceChanges } from "../subscriptions.js";
-import { type Child, KILL_AFTER_MS, startChild } from "./child.js";
+} from "./messages.js";
+import type { Channel, ClientRequest } from "./request.js";
+import { JudgedMessages } from "./server-messages.js";
+import { type McpProxy, McpSession } from "./session.js";
 
 /** No more input is read while this many requests are being decided. */
 const MAX_UNDECIDED = 32;
@@ -30,11 +34,67 @@ const EXIT_WAIT_MS = { idle: 2000, busy: 5000 };
 /** Logs are a flood when one read brings this many characters of them. Past `maxLength`, the server has to wait. */
 const FLOOD = { startsAt: 16 * 1024, maxLength: 8 * 1024 * 1024, logsPerTurn: 200 };
 const SIGNALS = ["SIGTERM", "SIGINT", "SIGHUP"] as const;
+const HAS_GROUPS = process.platform !== "win32";
+/** Clients kill the proxy 2 s after they ask it to stop, so the server must be gone sooner. */
+const KILL_AFTER_MS = 1000;
+/** A shell reports a death by signal as this plus the signal's number. */
+const SIGNAL_EXIT_BASE = 128;
 
 const ID = String.raw`"id"\s*:\s*(-?(?:0|[1-9]\d*)|"[\w .:-]*")`;
 const SHORT_MEMBERS = String.raw`(?:"(?:jsonrpc|method)"\s*:\s*"[\w./]*"\s*,?\s*)*`;
 const LEADING_ID = new RegExp(String.raw`^\s*\{\s*${SHORT_MEMBERS}${ID}`);
 const TRAILING_ID = new RegExp(String.raw`,\s*${ID}\s*,?\s*${SHORT_MEMBERS}\}\s*$`);
+
+interface Child {
+  stdin: Writable;
+  stdout: Readable;
+  /** Gives the exit code. */
+  exited: Promise<number>;
+  /** Sends the signal to the whole group, and kills what is left of it a moment later. */
+  stop(signal: NodeJS.Signals): void;
+}
+
+/**
+ * Starts the server, or throws. It leads a process group of its own, since a launcher such as `npx` starts the real
+ * server as a grandchild and does not always pass signals on.
+ */
+async function startChild([command = "", ...args]: string[], env: NodeJS.ProcessEnv): Promise<Child> {
+  // As in the official clients, cross-spawn finds `npx.cmd` on Windows.
+  const child = spawn(command, args, {
+    env: Object.fromEntries(Object.entries(env).filter(([name]) => !/^SHIELD_/i.test(name))),
+    stdio: ["pipe", "pipe", "inherit"],
+    detached: HAS_GROUPS,
+  }) as ChildProcessByStdio<Writable, Readable, null>;
+  await once(child, "spawn").catch((error: unknown) => {
+    throw new ShieldError("invalid_setting", `Cannot start ${quote(command)}: ${fileErrorText(error)}`);
+  });
+  // A server that has exited cannot be written to, and its exit is what gets reported.
+  child.stdin.on("error", () => {});
+
+  /** Returns whether any process was left to get the signal. */
+  function send(signal: NodeJS.Signals): boolean {
+    try {
+      return HAS_GROUPS ? process.kill(-(child.pid as number), signal) : child.kill(signal);
+    } catch {
+      return false;
+    }
+  }
+  const kill = (): boolean => send("SIGKILL");
+  let killing: NodeJS.Timeout | undefined;
+  function stop(signal: NodeJS.Signals): void {
+    if (send(signal)) killing ??= setTimeout(kill, KILL_AFTER_MS);
+    else clearTimeout(killing);
+  }
+
+  // This covers a crash of the proxy.
+  process.once("exit", kill);
+  const exited = once(child, "exit").then(([code, signal]) => {
+    process.off("exit", kill);
+    stop("SIGTERM");
+    return code ?? SIGNAL_EXIT_BASE + constants.signals[signal as NodeJS.Signals];
+  });
+  return { stdin: child.stdin, stdout: child.stdout, exited, stop };
+}
 
 /** The id of a line over the limit, as JSON text. It is known if it stands at either end, where the SDKs write it. */
 function idAtEnds({ head, tail }: LineEnds): string | undefined {
@@ -106,12 +166,12 @@ function looksLikeLog(text: string): boolean {
   return /^\{(?:"jsonrpc": ?"2\.0", ?)?"method": ?"notifications\/message"/.test(text);
 }
 
-function lengthOf(texts: string[]): number {
+function totalLength(texts: string[]): number {
   return texts.reduce((sum, text) => sum + text.length, 0);
 }
 
 async function readServer({ dispatcher, channel, child, output }: Pipes): Promise<void> {
-  const textOf = (line: Buffer | LineEnds): string =>
+  const lineText = (line: Buffer | LineEnds): string =>
     Buffer.isBuffer(line)
       ? line.toString()
       : errorText(idAtEnds(line), ERROR_CODES.internal, `The server's response ${TOO_LARGE}. Ask for less`);
@@ -125,16 +185,16 @@ async function readServer({ dispatcher, channel, child, output }: Pipes): Promis
   // A flood of logs is checked aside, in order and in short turns, and the server's other messages pass it.
   let [flood, floodLength] = [Promise.resolve(), 0];
   for await (const lines of linesByChunk(child.stdout, MAX_MESSAGE_BYTES)) {
-    const texts = lines.filter((line) => !isBlank(line)).map(textOf);
+    const texts = lines.filter((line) => !isBlank(line)).map(lineText);
     const logs = texts.filter(looksLikeLog);
-    const isFlood = floodLength > 0 || (logs.length > 1 && lengthOf(logs) > FLOOD.startsAt);
+    const isFlood = floodLength > 0 || (logs.length > 1 && totalLength(logs) > FLOOD.startsAt);
     for (let at = 0; isFlood && at < logs.length; at += FLOOD.logsPerTurn) {
       const turn = logs.slice(at, at + FLOOD.logsPerTurn);
-      floodLength += lengthOf(turn);
+      floodLength += totalLength(turn);
       flood = flood.then(async () => {
         await setImmediate();
         await pass(turn);
-        floodLength -= lengthOf(turn);
+        floodLength -= totalLength(turn);
       });
       // A failure is thrown where the flood is awaited.
       flood.catch(() => {});
