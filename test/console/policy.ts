@@ -217,6 +217,18 @@ export function policyTests(world) {
     expect((await decided("forms", "user")).reason.code).toBe("role_blocked");
   });
 
+  it("does not offer to block when the wildcard stops no tool", async () => {
+    const page = await edit("slip");
+    const dialog = page.getByRole("dialog");
+    await editor(page).fill(`${POLICY}  profle: { role_policies: [{ role: "*", action: block }] }\n`);
+    await shows(review(page), "2 WARNINGS");
+    await button(page, "Save").click();
+    await shows(dialog, /^Save a wildcard that stops no tool\? .* if you meant profile, .* Cancel ?Save anyway$/);
+    await button(dialog, "Save anyway").click();
+    await shows(main(page), "Saved and in force");
+    expect((await decided("slip", "user")).decision).toBe("allow");
+  });
+
   it("does not save over someone else's change", async () => {
     const page = await edit("shared");
     await editor(page).fill(WIDER);

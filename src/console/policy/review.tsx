@@ -223,20 +223,20 @@ interface ConfirmProps {
 /** Asks before a save that makes a wildcard block, or that ends observing. */
 export function ConfirmSave({ review, text, ...handlers }: ConfirmProps): JSX.Element {
   const { tenant, blocking_wildcards: wildcards, starts_enforcing } = review;
-  const draw = (wildcard: BlockingWildcard): JSX.Element => (
-    <li class="bad">
-      <Message>{wildcard.text}</Message>
+  const blocks = wildcards.some(({ tools }) => tools > 0);
+  const draw = ({ tools, text }: BlockingWildcard): JSX.Element => (
+    <li class={tools > 0 ? "bad" : "warn"}>
+      <Message>{text}</Message>
     </li>
   );
+  const [title, action] = starts_enforcing
+    ? ["Start to enforce this policy?", "Save and enforce"]
+    : [blocks ? "Save a blocking wildcard?" : "Save a wildcard that stops no tool?", "Save anyway"];
   return (
-    <Confirm
-      title={starts_enforcing ? "Start to enforce this policy?" : "Save a blocking wildcard?"}
-      action={wildcards.length > 0 ? "Save and block" : "Save and enforce"}
-      {...handlers}
-    >
+    <Confirm title={title} action={blocks ? "Save and block" : action} {...handlers}>
       {starts_enforcing && <p>Until now every call has run. Once you save, only those that the policy allows will.</p>}
       <ExpandableList items={wildcards} draw={draw} />
-      {wildcards.some(({ tools }) => tools > 0) && <p class="muted">These calls are denied as soon as you save.</p>}
+      {blocks && <p class="muted">These calls are denied as soon as you save.</p>}
       {starts_enforcing && <Traffic tenant={tenant} text={text} />}
     </Confirm>
   );
