@@ -1,4 +1,4 @@
-import type { JSX } from "preact";
+import { type JSX, render } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Identity } from "../api/operations.js";
 import { AccessView } from "./access/view.js";
@@ -10,9 +10,8 @@ import { useEvent, useLoad } from "./load.js";
 import { Await, Empty, Failure } from "./parts/states.js";
 import { Text } from "./parts/text.js";
 import { PolicyView, UnsavedDrafts } from "./policy/view.js";
-import { forgetVisits, hrefOf, Link, navigate, type Route, useRoute, useScrollMemory } from "./router.js";
-import { IdentityContext, type Scope, useIdentity } from "./session.js";
-import { redeemLink, SignIn, SignOut } from "./sign-in.js";
+import { forgetVisits, hrefTo, Link, navigate, type Route, useRoute, useScrollMemory } from "./router.js";
+import { IdentityContext, redeemLink, type Scope, SignIn, SignOut, useIdentity } from "./session.js";
 import { TryView } from "./try/view.js";
 
 const VIEWS: { path: string; title: string; scope: Scope; View(route: Route): JSX.Element }[] = [
@@ -47,7 +46,7 @@ function Shell(): JSX.Element {
   useScrollMemory();
 
   useLayoutEffect(() => {
-    if (!route.view && open[0]) return navigate(hrefOf(open[0].path, route.query), { replace: true });
+    if (!route.view && open[0]) return navigate(hrefTo(open[0].path, route.query), { replace: true });
     // Move the focus to the top of the new view, as a page load would, for keyboards and screen readers.
     if (landed.current) main.current?.focus({ preventScroll: true });
     landed.current = true;
@@ -62,7 +61,7 @@ function Shell(): JSX.Element {
         </span>
         <nav aria-label="Views">
           {open.map(({ path, title }) => (
-            <Link key={path} href={hrefOf(path, { tenant: route.query.tenant })} current={path === route.view}>
+            <Link key={path} href={hrefTo(path, { tenant: route.query.tenant })} current={path === route.view}>
               {title}
             </Link>
           ))}
@@ -80,7 +79,7 @@ function Shell(): JSX.Element {
   );
 }
 
-export function App(): JSX.Element {
+function App(): JSX.Element {
   const identity = useLoad((signal) => redeemLink().then(() => api<Identity>("/whoami", { signal })), []);
   const [revoked, setRevoked] = useState<Error>();
   useEvent(keyEvents, "refused", (event) => identity.value && setRevoked((event as CustomEvent<Error>).detail));
@@ -124,3 +123,8 @@ export function App(): JSX.Element {
     </Await>
   );
 }
+
+// The page links to its icon by a relative URL, which would go wrong as the address changes.
+document.querySelector("link[rel=icon]")?.setAttribute("href", icon);
+
+render(<App />, document.getElementById("app") as HTMLElement);

@@ -67,7 +67,7 @@ export function useEvent(target: EventTarget, name: string, listener?: (event: E
   }, [listener]);
 }
 
-export interface Task {
+export interface Action {
   busy: boolean;
   error?: Error;
   /** Does nothing while earlier work is under way, so that a double click acts once. */
@@ -75,7 +75,7 @@ export interface Task {
 }
 
 /** Work that a button starts. */
-export function useTask(): Task {
+export function useAction(): Action {
   const [state, setState] = useState<{ busy: boolean; error?: Error }>({ busy: false });
   return {
     ...state,

@@ -2,6 +2,8 @@ import type { AccessMatrix, MatrixQuery } from "../api/access.js";
 import type { PolicyList, SavedPolicy } from "../api/policies.js";
 import type { ReplayReport } from "../api/replay.js";
 import { api, type Query, type Request, send } from "./api.js";
+import { useLoad } from "./load.js";
+import { useScope } from "./session.js";
 
 const YAML_TYPE = "application/yaml";
 /** Checking or comparing a large policy takes a while. */
@@ -26,11 +28,18 @@ export function readMatrix(tenant: string, signal: AbortSignal, query?: MatrixQu
   return api(`${policyPath(tenant)}/matrix`, { query, signal, timeoutMs });
 }
 
-export function namesIn({ rows, roles }: AccessMatrix): { tools: string[]; roles: string[] } {
-  return {
-    tools: [...new Set(rows.map(({ tool }) => tool))].filter((tool) => tool !== "*"),
-    roles: roles.filter((role): role is string => Boolean(role)),
-  };
+/** A policy's tools and roles, to suggest. Only an admin may read them. Anyone can type them, so a failure is not shown. */
+export function useNames(tenant: string): { tools: string[]; roles: string[] } | undefined {
+  const isAdmin = useScope("admin");
+  async function load(signal: AbortSignal) {
+    if (!isAdmin) return undefined;
+    const { rows, roles } = await readMatrix(tenant, signal);
+    return {
+      tools: [...new Set(rows.map(({ tool }) => tool))].filter((tool) => tool !== "*"),
+      roles: roles.filter((role): role is string => Boolean(role)),
+    };
+  }
+  return useLoad(load, [tenant]).value;
 }
 
 /** The policy in force, or an earlier revision, as it was written. */

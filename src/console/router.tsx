@@ -86,7 +86,7 @@ export interface Route {
   query: Record<string, string | undefined>;
 }
 
-export function hrefOf(path: string, query?: Query): string {
+export function hrefTo(path: string, query?: Query): string {
   return withQuery(`${PREFIX}/console/${path}`, query);
 }
 
@@ -132,7 +132,7 @@ export function Link({ href, state, current, ...rest }: LinkProps): JSX.Element 
 /** Leads to a view's list. If the user came from that list, it goes back to it as it was left. */
 export function BackLink({ view, children }: { view: string; children: ComponentChildren }): JSX.Element {
   const { from } = entryState();
-  if (from?.split("?")[0] !== hrefOf(view)) return <Link href={hrefOf(view)}>← {children}</Link>;
+  if (from?.split("?")[0] !== hrefTo(view)) return <Link href={hrefTo(view)}>← {children}</Link>;
   return (
     <a href={from} onClick={following(() => history.back())}>
       ← {children}

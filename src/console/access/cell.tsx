@@ -22,7 +22,7 @@ export const KINDS: Record<Kind, string> = {
 };
 const WORDS = { allow: "Allow", approval_required: "Approval", deny: "Deny" };
 
-export function kindOf({ exempted, policy_role_match }: AccessCell): Kind | undefined {
+export function cellKind({ exempted, policy_role_match }: AccessCell): Kind | undefined {
   if (exempted) return "exempted";
   return policy_role_match === "none" ? undefined : policy_role_match;
 }
@@ -34,7 +34,7 @@ export function KindTag({ kind }: { kind: Kind }): JSX.Element {
 export function CellSummary({ cell }: { cell: AccessCell }): JSX.Element {
   const { decision, max_items, depends_on, entry } = cell;
   const topics = depends_on.map((topic) => (topic === "task" ? "task type" : topic));
-  const kind = kindOf(cell);
+  const kind = cellKind(cell);
   return (
     <>
       <span>

@@ -4,15 +4,15 @@ import type { AccessCell, AccessMatrix } from "../../api/access.js";
 import { counted, numberText } from "../format.js";
 import { useLoad } from "../load.js";
 import { CallName, EntryText } from "../parts/call.js";
-import { ExpandableList, Faults } from "../parts/faults.js";
-import { type Choice, fieldsOf, Input, Select } from "../parts/fields.js";
+import { bindFields, type Choice, Input, Select } from "../parts/fields.js";
+import { ExpandableList, Faults } from "../parts/lists.js";
 import { Section } from "../parts/page.js";
 import { Await, Empty } from "../parts/states.js";
 import { type SelectedTenant, TenantPage } from "../parts/tenant-page.js";
 import { RoleName, Text } from "../parts/text.js";
 import { readMatrix } from "../policies.js";
-import { hrefOf, Link, type Route, useKept } from "../router.js";
-import { CellDialog, CellSummary, KINDS, type Kind, KindTag, kindOf, type Picked, type Row } from "./cell.js";
+import { hrefTo, Link, type Route, useKept } from "../router.js";
+import { CellDialog, CellSummary, cellKind, KINDS, type Kind, KindTag, type Picked, type Row } from "./cell.js";
 
 const MOVES: Record<string, [down: number, right: number]> = {
   ArrowUp: [-1, 0],
@@ -85,7 +85,7 @@ function Grid({ matrix: { tenant, roles, cells }, rows, columns, onPick }: Props
           {rows.map((row) => (
             <tr key={JSON.stringify([row.tool, row.operation])}>
               <th scope="row">
-                <Link href={hrefOf("access", { tenant, tool: row.tool })} tabIndex={-1}>
+                <Link href={hrefTo("access", { tenant, tool: row.tool })} tabIndex={-1}>
                   <CallName tool={row.tool === "*" ? "* (any other tool)" : row.tool} operation={row.operation} />
                 </Link>
               </th>
@@ -123,7 +123,7 @@ function ToolRoles({ matrix: { roles, cells }, row }: { matrix: AccessMatrix; ro
     );
   }
   function drawGroup([kind, title]: (typeof GROUPS)[number]): JSX.Element | false {
-    const members = all.filter(({ cell }) => kindOf(cell) === kind);
+    const members = all.filter(({ cell }) => cellKind(cell) === kind);
     return (
       members.length > 0 && (
         <Section key={title} title={`${title} (${members.length})`}>
@@ -165,7 +165,7 @@ function filterMatrix(
   const holds = (name: string, part: string): boolean => name.toLowerCase().includes(part.trim().toLowerCase());
   const label = (role: string | null): string => (role === null ? "any other role" : role || "no role");
   const columns = roles.flatMap((role, column) => (holds(label(role), filter.role) ? [column] : []));
-  const wanted = cells.map((cell: AccessCell) => ["", kindOf(cell), cell.decision].includes(filter.having));
+  const wanted = cells.map((cell: AccessCell) => ["", cellKind(cell), cell.decision].includes(filter.having));
   const isWanted = (row: Row, column: number): boolean | undefined => wanted[row.cells[column] ?? -1];
   const matching = rows.filter(
     (row) =>
@@ -211,7 +211,7 @@ function Matrix({ matrix, tool = "" }: { matrix: AccessMatrix; tool?: string }):
     () => <Grid key={JSON.stringify(filter)} matrix={matrix} {...shown} onPick={setPicked} />,
     [rows],
   );
-  const field = fieldsOf(filter, (changed) => setFilter(() => ({ ...changed, from: 0 })));
+  const field = bindFields(filter, (changed) => setFilter(() => ({ ...changed, from: 0 })));
   const pageButton = (label: string, start: number): JSX.Element => {
     const exists = start >= 0 && start < rows.length;
     return (

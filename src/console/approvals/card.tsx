@@ -3,14 +3,22 @@ import { useId, useMemo, useRef, useState } from "preact/hooks";
 import type { Approval, ApprovalStatus } from "../../api/approvals.js";
 import { api, isRefusal, now } from "../api.js";
 import { durationText } from "../format.js";
-import { usePolling, useTask } from "../load.js";
-import { Basis, UnknownTargets } from "../parts/basis.js";
-import { Approvers, CallName, callerPairs, DecidedBy, Facts, ReasonText } from "../parts/call.js";
+import { useAction, usePolling } from "../load.js";
+import {
+  Approvers,
+  Basis,
+  CallName,
+  callerPairs,
+  DecidedBy,
+  Facts,
+  ReasonText,
+  UnknownTargets,
+} from "../parts/call.js";
 import { Pairs, Section, Time } from "../parts/page.js";
 import { Badge, ErrorNotice, Notice, TierBadge, type Tone } from "../parts/states.js";
 import { Aside, Optional, Text } from "../parts/text.js";
 import { Json } from "../parts/value.js";
-import { hrefOf, Link } from "../router.js";
+import { hrefTo, Link } from "../router.js";
 import { useIdentity } from "../session.js";
 import { isPending } from "./queue.js";
 
@@ -120,7 +128,7 @@ function VerdictControls({ approval, offline, onVerdict }: Required<ApprovalProp
   const [, redraw] = useState({});
   const comment = answers.get(approval.id)?.comment ?? "";
   const outcome = useRef<HTMLParagraphElement>(null);
-  const { busy, run } = useTask();
+  const { busy, run } = useAction();
   const id = useId();
   const pending = isPending(approval);
 
@@ -198,7 +206,7 @@ function TimeLeft({ seconds }: { seconds: number }): JSX.Element {
 
 function Body({ approval }: { approval: Approval }): JSX.Element {
   const asked = (
-    <Link href={hrefOf(`approvals/${approval.id}`)}>
+    <Link href={hrefTo(`approvals/${approval.id}`)}>
       <Time>{approval.created_at}</Time>
     </Link>
   );

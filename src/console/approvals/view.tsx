@@ -2,15 +2,14 @@ import type { JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { Approval, ApprovalList } from "../../api/approvals.js";
 import { api } from "../api.js";
-import { numberText } from "../format.js";
-import { spellInvisible } from "../invisible.js";
+import { numberText, spellInvisible } from "../format.js";
 import { useLoad, usePolling } from "../load.js";
-import { fieldsOf, Input, Select, submitting } from "../parts/fields.js";
+import { bindFields, Input, Select, submitting } from "../parts/fields.js";
+import { LoadOlder, usePages } from "../parts/lists.js";
 import { ObservingBanner } from "../parts/observing.js";
 import { Heading, TenantFilter } from "../parts/page.js";
-import { LoadOlder, usePages } from "../parts/paging.js";
 import { Await, Empty, Failure, Loading, Notice } from "../parts/states.js";
-import { BackLink, entryState, hrefOf, navigate, type Route } from "../router.js";
+import { BackLink, entryState, hrefTo, navigate, type Route } from "../router.js";
 import { ApprovalCard, STATUSES } from "./card.js";
 import { type Filters, isOpen, isPending, lookUp, useQueue, withVerdict } from "./queue.js";
 
@@ -121,9 +120,9 @@ function FilterForm({ query }: Pick<Route, "query">): JSX.Element {
   useLayoutEffect(() => setDraft(query), [JSON.stringify(query)]);
   function apply({ tenant, status, subject, tool }: Route["query"]): void {
     const names = { subject: subject?.trim() || undefined, tool: tool?.trim() || undefined };
-    navigate(hrefOf("approvals", { tenant, status, ...names }));
+    navigate(hrefTo("approvals", { tenant, status, ...names }));
   }
-  const typed = fieldsOf(draft, setDraft);
+  const typed = bindFields(draft, setDraft);
   const statuses = Object.entries(STATUSES).map(([value, { label }]) => [value, label] as const);
   return (
     <form class="controls" aria-label="Filters" onSubmit={submitting(() => apply(draft))}>

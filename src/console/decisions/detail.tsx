@@ -4,19 +4,17 @@ import type { Reason } from "../../api/decisions.js";
 import type { RecordedRequestList } from "../../api/replay.js";
 import { api } from "../api.js";
 import { useLoad } from "../load.js";
-import { Basis } from "../parts/basis.js";
-import { CallName, callerPairs, EntryText, Facts, ReasonCode, ReasonText } from "../parts/call.js";
+import { Basis, CallName, callerPairs, EntryText, Facts, ReasonCode, ReasonText } from "../parts/call.js";
+import { LoadOlder, usePages } from "../parts/lists.js";
 import { ObservingBanner, PolicyDecision } from "../parts/observing.js";
 import { Heading, Pairs, Section, Time } from "../parts/page.js";
-import { LoadOlder, usePages } from "../parts/paging.js";
 import { Await, TierBadge } from "../parts/states.js";
 import { Code, Optional } from "../parts/text.js";
 import { Json } from "../parts/value.js";
-import { BackLink, hrefOf, Link } from "../router.js";
+import { BackLink, hrefTo, Link } from "../router.js";
 import { useScope } from "../session.js";
-import { trialOf } from "../try/trial.js";
-import { Events } from "./events.js";
-import { TaskLink } from "./task.js";
+import { linkToRetry } from "../try/trial.js";
+import { Events, TaskLink } from "./timeline.js";
 
 /** Each is followed by the name of the rule or the budget, if the reason has one. */
 const DECIDERS: Record<Reason["code"], string> = {
@@ -78,7 +76,7 @@ function Related({ decision: { id, approval_id } }: { decision: DecisionRecord }
           <Events
             records={loaded.flatMap(({ records }) => records)}
             describe={(other) =>
-              other.id === id ? "this decision" : <Link href={hrefOf(`decisions/${other.id}`)}>the same call</Link>
+              other.id === id ? "this decision" : <Link href={hrefTo(`decisions/${other.id}`)}>the same call</Link>
             }
           />
           <LoadOlder pages={pages} />
@@ -117,7 +115,7 @@ function Detail({ record }: { record: DecisionRecord }): JSX.Element {
     "Policy version": <Code>{record.policy_version}</Code>,
     TTL: `${record.ttl_seconds} s`,
     Obligations: <Optional>{record.obligations.join(", ")}</Optional>,
-    Approval: approval && mayApprove ? <Link href={hrefOf(`approvals/${approval_id}`)}>{approval}</Link> : approval,
+    Approval: approval && mayApprove ? <Link href={hrefTo(`approvals/${approval_id}`)}>{approval}</Link> : approval,
     "Decision id": <Code>{record.id}</Code>,
     "Request id": record.request_id && <Code>{record.request_id}</Code>,
     "Trace id": record.trace_id && <Code>{record.trace_id}</Code>,
@@ -178,7 +176,7 @@ export function DecisionPage({ id }: { id: string }): JSX.Element {
       {loaded.value?.observed && <ObservingBanner tenants={[loaded.value.tenant]} />}
       <Heading title="Decision" about={<BackLink view="decisions">All decisions</BackLink>}>
         {mayTry && loaded.value && (
-          <Link class="button" {...trialOf(loaded.value)}>
+          <Link class="button" {...linkToRetry(loaded.value)}>
             {trialLabel(loaded.value)}
           </Link>
         )}

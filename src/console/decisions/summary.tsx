@@ -5,7 +5,7 @@ import { counted, numberText, timeText } from "../format.js";
 import { Section } from "../parts/page.js";
 import { DECISIONS } from "../parts/states.js";
 import { Aside, Code, Message, Text } from "../parts/text.js";
-import { hrefOf, Link, type Route } from "../router.js";
+import { hrefTo, Link, type Route } from "../router.js";
 
 const RANKED = 5;
 const UNITS = Object.entries({ day: 86_400, hour: 3600, minute: 60, second: 1 });
@@ -29,7 +29,7 @@ function Ranking({ title, ranks, filters }: { title: string; ranks: Rank[]; filt
         {ranks.slice(0, RANKED).map(({ tenant, count, name, narrowed }, index) => (
           <li key={index}>
             <strong>{numberText(count)}</strong>{" "}
-            <Link href={hrefOf("decisions", { ...filters, tenant, decision: "deny", ...narrowed })}>{name}</Link>
+            <Link href={hrefTo("decisions", { ...filters, tenant, decision: "deny", ...narrowed })}>{name}</Link>
             {mixesTenants && (
               <Aside>
                 <Text>{tenant}</Text>
@@ -56,7 +56,7 @@ export function Summary({ summary, filters }: { summary: DecisionSummary; filter
   const { total, counted_since, outcomes, observed, interval_seconds, over_time, denied_by, denied_tools } = summary;
   const most = Math.max(1, ...over_time.map((bar) => bar.allow + bar.approval_required + bar.deny));
   const [unit, seconds] = UNITS.find(([, length]) => interval_seconds >= length) ?? ["second", 1];
-  const [oldest, newest] = [over_time[0], over_time.at(-1)].map((bar) => bar && timeText(Date.parse(bar.start)));
+  const [oldest, newest] = [over_time[0], over_time.at(-1)].map((bar) => bar && timeText(bar.start));
   const toolRanks = denied_tools.map(({ tool, ...rank }) => ({
     ...rank,
     name: <Text>{tool}</Text>,
@@ -69,7 +69,7 @@ export function Summary({ summary, filters }: { summary: DecisionSummary; filter
           <strong>{counted(total, "decision")}</strong>{" "}
           <span class="muted">
             {counted_since
-              ? `since ${timeText(Date.parse(counted_since))}. The count is partial: there was no time for older ones.`
+              ? `since ${timeText(counted_since)}. The count is partial: there was no time for older ones.`
               : "in all."}
             {observed > 0 && ` A policy only observed ${numberText(observed)} of these, with no effect on the call.`}
           </span>
@@ -85,7 +85,7 @@ export function Summary({ summary, filters }: { summary: DecisionSummary; filter
       </figcaption>
       <div class="bars" role="img" aria-label={`Decisions over time: ${countsText(outcomes)}`}>
         {over_time.map((bar) => (
-          <div key={bar.start} title={`${timeText(Date.parse(bar.start))}: ${countsText(bar)}`}>
+          <div key={bar.start} title={`${timeText(bar.start)}: ${countsText(bar)}`}>
             {KINDS.map((kind) => (
               <span key={kind} class={kind} style={{ height: `${(100 * bar[kind]) / most}%` }} />
             ))}

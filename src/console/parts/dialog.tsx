@@ -1,5 +1,8 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { useAction } from "../load.js";
+import { submitting } from "./fields.js";
+import { ErrorNotice } from "./states.js";
 
 interface Props {
   title: ComponentChildren;
@@ -45,4 +48,28 @@ export function Confirm({ action, onConfirm, ...rest }: Props & { onConfirm(): v
     </button>
   );
   return <Dialog action={button} {...rest} />;
+}
+
+interface FormProps extends Omit<Props, "dismiss"> {
+  /** What it throws is shown in the dialog. */
+  onSubmit(): Promise<void>;
+}
+
+/** A dialog with fields. `action` is the label of the button that submits them. */
+export function FormDialog({ action, onSubmit, children, ...rest }: FormProps): JSX.Element {
+  const { busy, error, run } = useAction();
+  const id = useId();
+  const button = (
+    <button type="submit" form={id} class="primary" aria-disabled={busy}>
+      {action}
+    </button>
+  );
+  return (
+    <Dialog action={button} {...rest}>
+      <form id={id} class="stack" onSubmit={submitting(() => run(onSubmit))}>
+        {children}
+        <ErrorNotice error={error} />
+      </form>
+    </Dialog>
+  );
 }

@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useId } from "preact/hooks";
-import { spellInvisible } from "../invisible.js";
+import { spellInvisible } from "../format.js";
 
 export function Field({ label, children }: { label: string; children(id: string): ComponentChildren }): JSX.Element {
   const id = useId();
@@ -20,7 +20,7 @@ interface Binding {
 export type FieldProps = Binding & { label: string };
 
 /** For a form that is kept in one object: gives the `value` and `onChange` of the field with a name. */
-export function fieldsOf<Form>(form: Form, setForm: (form: Form) => void): (name: keyof Form) => Binding {
+export function bindFields<Form>(form: Form, setForm: (form: Form) => void): (name: keyof Form) => Binding {
   return (name) => ({ value: String(form[name] ?? ""), onChange: (value) => setForm({ ...form, [name]: value }) });
 }
 
@@ -60,7 +60,7 @@ export function Input({ label, onChange, suggestions, ...rest }: InputProps): JS
 
 export type Choice = readonly [value: string, label: string];
 
-export function choicesOf(names: readonly string[]): Choice[] {
+export function asChoices(names: readonly string[]): Choice[] {
   return names.map((name) => [name, name]);
 }
 

@@ -2,7 +2,7 @@ import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect } from "preact/hooks";
 import { timeText } from "../format.js";
 import { useIdentity, useTenants } from "../session.js";
-import { choicesOf, Select } from "./fields.js";
+import { asChoices, Select } from "./fields.js";
 
 interface HeadingProps {
   title: string;
@@ -79,7 +79,7 @@ export function Time({ children: time }: { children: string }): JSX.Element {
 export function TenantFilter({ value, onChange }: { value?: string; onChange(tenant?: string): void }): JSX.Element {
   const { tenant } = useIdentity();
   const tenants = useTenants().value ?? [];
-  const choices = tenant === "*" ? [["", "All tenants"] as const, ...choicesOf(tenants)] : [["", tenant] as const];
+  const choices = tenant === "*" ? [["", "All tenants"] as const, ...asChoices(tenants)] : [["", tenant] as const];
   return (
     <Select
       label="Tenant"

@@ -4,8 +4,8 @@ import type { PolicyList } from "../../api/policies.js";
 import { api } from "../api.js";
 import { useLoad } from "../load.js";
 import type { TenantStatus } from "../policies.js";
-import { hrefOf, navigate, type Route } from "../router.js";
-import { choicesOf, Select } from "./fields.js";
+import { hrefTo, navigate, type Route } from "../router.js";
+import { asChoices, Select } from "./fields.js";
 import { ObservingBanner } from "./observing.js";
 import { Heading } from "./page.js";
 import { Await, Empty, Notice } from "./states.js";
@@ -35,7 +35,7 @@ export function TenantPage({ route, drafted = [], title, about, controls, childr
   const tenant = route.query.tenant || drafted[0] || tenants[0];
   useLayoutEffect(() => {
     // A draft's tenant goes in the URL, so that it stays on show once the draft is saved.
-    if (drafted[0] && !route.query.tenant) navigate(hrefOf(route.view, { tenant }), { replace: true });
+    if (drafted[0] && !route.query.tenant) navigate(hrefTo(route.view, { tenant }), { replace: true });
   });
 
   function content({ policies, source }: PolicyList): JSX.Element {
@@ -68,8 +68,8 @@ export function TenantPage({ route, drafted = [], title, about, controls, childr
           <Select
             label="Tenant"
             value={tenant}
-            choices={choicesOf([...new Set([...tenants, ...drafted])])}
-            onChange={(one) => navigate(hrefOf(route.view, { tenant: one }))}
+            choices={asChoices([...new Set([...tenants, ...drafted])])}
+            onChange={(one) => navigate(hrefTo(route.view, { tenant: one }))}
           />
         )}
         {list.value && controls?.(list.value.source)}

@@ -1,5 +1,5 @@
 import type { ComponentChild, JSX } from "preact";
-import { type Run, runLabel, splitInvisible } from "../invisible.js";
+import { type Run, runLabel, splitInvisible } from "../format.js";
 
 function mark(run: Run): JSX.Element {
   return <mark title="An invisible or direction-changing character">{runLabel(run)}</mark>;

@@ -4,7 +4,7 @@ import { useMemo, useState } from "preact/hooks";
 import type { PolicyRevision } from "../../api/policies.js";
 import type { Fault } from "../../api/problems.js";
 import { hasCode } from "../api.js";
-import { useLoad, useTask } from "../load.js";
+import { useAction, useLoad } from "../load.js";
 import { Confirm } from "../parts/dialog.js";
 import { ErrorNotice, Notice } from "../parts/states.js";
 import { dryRun, type PolicyText, readText } from "../policies.js";
@@ -89,7 +89,7 @@ export function Editor({ tenant, saved }: { tenant: string; saved: PolicyText })
   const { base, text, newer, attempt } = draft;
   const [dialog, setDialog] = useState<"role" | "save" | { discard(): void }>();
   const [target, setTarget] = useState<{ line: number }>();
-  const task = useTask();
+  const rollback = useAction();
   const changed = text !== base.text;
   const check = useLoad((signal) => dryRun(tenant, text, signal), [text, base], changed ? checkDelayMs(text) : 0);
   const review = check.value;
@@ -98,7 +98,7 @@ export function Editor({ tenant, saved }: { tenant: string; saved: PolicyText })
   const warnings = useMemo(() => (review ? [...invisibleFaults(text), ...review.warnings] : []), [review]);
   const saving = attempt && !attempt.error;
   // The text can be saved only once its review is shown.
-  const maySave = changed && review && faults.length === 0 && !newer && !saving && !task.busy;
+  const maySave = changed && review && faults.length === 0 && !newer && !saving && !rollback.busy;
   const close = (): void => setDialog(undefined);
 
   /** Asks first if there are changes to lose. */
@@ -131,7 +131,7 @@ export function Editor({ tenant, saved }: { tenant: string; saved: PolicyText })
 
   /** A rollback replaces the newest revision, whoever saved it and whether or not this page has seen it. */
   function rollBack({ revision }: PolicyRevision): void {
-    task.run(async () => {
+    rollback.run(async () => {
       const [old, newest] = await Promise.all([readText(tenant, revision), readNewest(tenant)]);
       const says =
         old.text === newest.text
@@ -172,7 +172,7 @@ export function Editor({ tenant, saved }: { tenant: string; saved: PolicyText })
       </div>
       <aside class="stack">
         <div class="panel padded stack" aria-live="polite">
-          <ErrorNotice error={task.error} />
+          <ErrorNotice error={rollback.error} />
           {newer ? (
             <Conflict tenant={tenant} draft={draft} newer={newer} onLoad={() => load(newer)} />
           ) : (

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import type { PolicyHistory, PolicyRevision } from "../../api/policies.js";
 import { hasCode } from "../api.js";
+import { LoadOlder, usePages } from "../parts/lists.js";
 import { Section, Time } from "../parts/page.js";
-import { LoadOlder, usePages } from "../parts/paging.js";
 import { Await, Badge } from "../parts/states.js";
 import { Code, Text } from "../parts/text.js";
 import { policyPath } from "../policies.js";

@@ -8,12 +8,12 @@ import type { ReplayChange, ReplayReport } from "../../api/replay.js";
 import { counted, numberText } from "../format.js";
 import { type Loaded, useLoad } from "../load.js";
 import { Confirm } from "../parts/dialog.js";
-import { ExpandableList, Faults } from "../parts/faults.js";
+import { ExpandableList, Faults } from "../parts/lists.js";
 import { Section, Time } from "../parts/page.js";
 import { Await, DECISIONS, Notice, type Tone } from "../parts/states.js";
 import { Code, Message, marked } from "../parts/text.js";
 import { replay } from "../policies.js";
-import { hrefOf, Link } from "../router.js";
+import { hrefTo, Link } from "../router.js";
 import { useScope } from "../session.js";
 import type { Draft } from "./draft.js";
 
@@ -95,7 +95,7 @@ function drawChange({ tool, from, to, rule, count, error, decision_ids: [example
       )}
       <p class="muted">
         {error ? "at" : "by"} <Code>{rule}</Code>{" "}
-        {example && <Link href={hrefOf(`decisions/${example}`)}>See one</Link>}
+        {example && <Link href={hrefTo(`decisions/${example}`)}>See one</Link>}
       </p>
     </li>
   );

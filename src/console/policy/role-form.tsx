@@ -1,10 +1,8 @@
 import type { JSX } from "preact";
-import { useId, useState } from "preact/hooks";
-import { useLoad, useTask } from "../load.js";
-import { Dialog } from "../parts/dialog.js";
-import { type Choice, choicesOf, fieldsOf, Input, Select, submitting, TextArea } from "../parts/fields.js";
-import { ErrorNotice } from "../parts/states.js";
-import { namesIn, readMatrix } from "../policies.js";
+import { useState } from "preact/hooks";
+import { FormDialog } from "../parts/dialog.js";
+import { asChoices, bindFields, type Choice, Input, Select, TextArea } from "../parts/fields.js";
+import { useNames } from "../policies.js";
 import type { Entry } from "./role-entry.js";
 
 const GLOBAL = "__global__";
@@ -32,7 +30,7 @@ const BLOCK_WHEN: Choice[] = [
   ["rules_broken", "If a judge finds the rules broken"],
 ];
 
-function entryOf(form: typeof BLANK): Entry {
+function toEntry(form: typeof BLANK): Entry {
   const entry: Entry = { role: form.who === "named" ? form.role.trim() : form.who, action: form.action };
   if (form.who === "named" && !entry.role) throw new Error("Name the role.");
   if (form.action === "block") entry.block_when = form.block_when;
@@ -55,47 +53,33 @@ interface Props {
 
 export function RoleForm({ tenant, text, onAdd, onClose }: Props): JSX.Element {
   const [form, setForm] = useState(BLANK);
-  // Only suggestions: a new tenant has none.
-  const names = useLoad(async (signal) => namesIn(await readMatrix(tenant, signal)), [tenant]).value;
-  const { busy, error, run } = useTask();
-  const id = useId();
-  const field = fieldsOf(form, setForm);
+  const names = useNames(tenant);
+  const field = bindFields(form, setForm);
 
   async function add(): Promise<void> {
     const tool = form.scope === GLOBAL ? GLOBAL : form.tool.trim();
     if (!tool) throw new Error("Name the tool.");
     // The YAML parser is larger than the rest of the console, and only this form needs it.
     const { withRoleEntry } = await import("./role-entry.js");
-    onAdd(withRoleEntry(text, tool, entryOf(form)));
+    onAdd(withRoleEntry(text, tool, toEntry(form)));
   }
 
   return (
-    <Dialog
-      title="Add a role entry"
-      onClose={onClose}
-      action={
-        <button type="submit" form={id} class="primary" aria-disabled={busy}>
-          Add to the text
-        </button>
-      }
-    >
-      <form id={id} class="stack" onSubmit={submitting(() => run(add))}>
-        <div class="pair">
-          <Select label="Applies to" choices={SCOPES} {...field("scope")} />
-          {form.scope !== GLOBAL && <Input label="Tool" required suggestions={names?.tools} {...field("tool")} />}
-        </div>
-        <div class="pair">
-          <Select label="Who" choices={WHO} {...field("who")} />
-          {form.who === "named" && <Input label="Role" required suggestions={names?.roles} {...field("role")} />}
-        </div>
-        <div class="pair">
-          <Select label="Action" choices={choicesOf(["allow", "mask", "redact", "block"])} {...field("action")} />
-          {form.action === "block" && <Select label="Block" choices={BLOCK_WHEN} {...field("block_when")} />}
-        </div>
-        <TextArea label="Input rules, one a line (optional)" rows={2} {...field("input_rules")} />
-        <TextArea label="Output rules, one a line (optional)" rows={2} {...field("output_rules")} />
-        <ErrorNotice error={error} />
-      </form>
-    </Dialog>
+    <FormDialog title="Add a role entry" action="Add to the text" onSubmit={add} onClose={onClose}>
+      <div class="pair">
+        <Select label="Applies to" choices={SCOPES} {...field("scope")} />
+        {form.scope !== GLOBAL && <Input label="Tool" required suggestions={names?.tools} {...field("tool")} />}
+      </div>
+      <div class="pair">
+        <Select label="Who" choices={WHO} {...field("who")} />
+        {form.who === "named" && <Input label="Role" required suggestions={names?.roles} {...field("role")} />}
+      </div>
+      <div class="pair">
+        <Select label="Action" choices={asChoices(["allow", "mask", "redact", "block"])} {...field("action")} />
+        {form.action === "block" && <Select label="Block" choices={BLOCK_WHEN} {...field("block_when")} />}
+      </div>
+      <TextArea label="Input rules, one a line (optional)" rows={2} {...field("input_rules")} />
+      <TextArea label="Output rules, one a line (optional)" rows={2} {...field("output_rules")} />
+    </FormDialog>
   );
 }

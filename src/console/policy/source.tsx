@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { Fault } from "../../api/problems.js";
-import { runLabel, splitInvisible } from "../invisible.js";
+import { runLabel, splitInvisible } from "../format.js";
 import { Lines } from "../parts/text.js";
 
 /** Must equal the line height in the style sheet. */

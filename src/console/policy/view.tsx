@@ -1,13 +1,13 @@
 import type { ComponentChild, JSX } from "preact";
-import { useId, useState } from "preact/hooks";
-import { useLoad, useTask } from "../load.js";
-import { Dialog } from "../parts/dialog.js";
-import { Input, submitting } from "../parts/fields.js";
-import { Await, Badge, ErrorNotice, Notice } from "../parts/states.js";
+import { useState } from "preact/hooks";
+import { useLoad } from "../load.js";
+import { FormDialog } from "../parts/dialog.js";
+import { Input } from "../parts/fields.js";
+import { Await, Badge, Notice } from "../parts/states.js";
 import { type SelectedTenant, TenantPage } from "../parts/tenant-page.js";
 import { Text } from "../parts/text.js";
 import { readText } from "../policies.js";
-import { hrefOf, Link, navigate, type Route } from "../router.js";
+import { hrefTo, Link, navigate, type Route } from "../router.js";
 import { useIdentity } from "../session.js";
 import { readNewest, useUnsaved } from "./draft.js";
 import { Editor } from "./editor.js";
@@ -15,41 +15,24 @@ import { History } from "./history.js";
 import { Warnings } from "./review.js";
 import { Source } from "./source.js";
 
-async function requireFreeName(tenant: string): Promise<void> {
-  if (!tenant) throw new Error("Name the tenant.");
-  if (tenant === "." || tenant === "..") throw new Error("A URL cannot hold this name. Choose another.");
-  const { tag } = await readNewest(tenant);
-  if (tag) throw new Error(`\`${tenant}\` has a policy already. Choose another name, or pick it under Tenant.`);
-}
-
 function NameForm({ onClose }: { onClose(): void }): JSX.Element {
   const { tenant: own } = useIdentity();
   const [name, setName] = useState(own === "*" ? "" : own);
-  const { busy, error, run } = useTask();
-  const id = useId();
 
   async function start(): Promise<void> {
     const tenant = name.trim();
-    await requireFreeName(tenant);
-    navigate(hrefOf("policy", { tenant }));
+    if (!tenant) throw new Error("Name the tenant.");
+    if (tenant === "." || tenant === "..") throw new Error("A URL cannot hold this name. Choose another.");
+    const { tag } = await readNewest(tenant);
+    if (tag) throw new Error(`\`${tenant}\` has a policy already. Choose another name, or pick it under Tenant.`);
+    navigate(hrefTo("policy", { tenant }));
     onClose();
   }
 
   return (
-    <Dialog
-      title="New tenant"
-      onClose={onClose}
-      action={
-        <button type="submit" form={id} class="primary" aria-disabled={busy}>
-          Write its policy
-        </button>
-      }
-    >
-      <form id={id} class="stack" onSubmit={submitting(() => run(start))}>
-        <Input label="Name" required value={name} onChange={setName} />
-        <ErrorNotice error={error} />
-      </form>
-    </Dialog>
+    <FormDialog title="New tenant" action="Write its policy" onSubmit={start} onClose={onClose}>
+      <Input label="Name" required value={name} onChange={setName} />
+    </FormDialog>
   );
 }
 
@@ -122,7 +105,7 @@ export function UnsavedDrafts({ route: { view, query } }: { route: Route }): JSX
   if (away.length === 0) return null;
   const link = (tenant: string, index: number): ComponentChild => [
     index > 0 && ", ",
-    <Link key={tenant} href={hrefOf("policy", { tenant })}>
+    <Link key={tenant} href={hrefTo("policy", { tenant })}>
       <Text>{tenant}</Text>
     </Link>,
   ];

@@ -1,15 +1,14 @@
 import type { JSX } from "preact";
 import type { DecisionReply, Obligation, Reason, RenderReply, TraceStep } from "../../api/decisions.js";
 import { api, isRefusal } from "../api.js";
-import { counted } from "../format.js";
-import { visibleJson } from "../invisible.js";
+import { counted, visibleJson } from "../format.js";
 import { useLoad } from "../load.js";
 import { EntryText, Facts, ReasonText } from "../parts/call.js";
 import { PolicyDecision } from "../parts/observing.js";
 import { Section } from "../parts/page.js";
 import { Await, DECISIONS, ErrorNotice, Notice, TierBadge } from "../parts/states.js";
 import { Code, Lines, Message, RoleNames, Text } from "../parts/text.js";
-import { requestOf, rolesOf, type Trial } from "./trial.js";
+import { type Trial, trialRequest, trialRoles } from "./trial.js";
 
 /** The reasons that are about the form of the arguments, and say nothing of what the caller may do. */
 const MALFORMED: Reason["code"][] = ["invalid_arguments", "unknown_operation", "unclassifiable"];
@@ -121,10 +120,10 @@ function Answer({
 }
 
 export function Result({ trial, role }: { trial: Trial; role: string }): JSX.Element {
-  const roles = rolesOf(trial, role);
+  const roles = trialRoles(trial, role);
   const loaded = useLoad(
     async (signal) => {
-      const decision = await api<DecisionReply>("/decide", { json: requestOf(trial, roles), signal });
+      const decision = await api<DecisionReply>("/decide", { json: trialRequest(trial, roles), signal });
       const json = { tenant: trial.tenant, tool: trial.tool, roles };
       return { decision, rendered: await api<RenderReply>("/render-policy", { json, signal }) };
     },

@@ -1,7 +1,7 @@
 import type { AccessCell } from "../../api/access.js";
 import type { DecisionRecord } from "../../api/audit.js";
-import { visibleJson } from "../invisible.js";
-import { entryState, hrefOf, type Route } from "../router.js";
+import { visibleJson } from "../format.js";
+import { entryState, hrefTo, type Route } from "../router.js";
 
 /** The call described in the "Try it" form. */
 export interface Trial {
@@ -26,7 +26,7 @@ type TrialLink = { href: string; state: Partial<Trial> };
 
 /** The URL names the tenant, the tool and the roles. The rest may be private, so it stays in the tab's history. */
 export function linkTo({ tenant, tool, role, versus, moreRoles, ...state }: Partial<Trial>): TrialLink {
-  return { href: hrefOf("try", { tenant, tool, role, versus, also: moreRoles || undefined }), state };
+  return { href: hrefTo("try", { tenant, tool, role, versus, also: moreRoles || undefined }), state };
 }
 
 export function trialAt(query: Route["query"], firstTenant: string): Trial {
@@ -40,19 +40,19 @@ export function callTexts(call: { arguments?: object; context?: object }): Pick<
   return { arguments: visibleJson(call.arguments ?? {}, 2), context: call.context ? visibleJson(call.context, 2) : "" };
 }
 
-export function trialOf(record: DecisionRecord): TrialLink {
+export function linkToRetry(record: DecisionRecord): TrialLink {
   const { tenant, tool, subject, actor, task_id, task_type } = record;
   const [role = "", ...more] = record.roles;
   const caller = { tenant, role, moreRoles: more.join("\n"), subject, actor, task_id, task_type };
   return linkTo({ ...caller, tool, ...callTexts({ ...record.cause, ...record }) });
 }
 
-export function rolesOf({ moreRoles }: Trial, role: string): string[] {
+export function trialRoles({ moreRoles }: Trial, role: string): string[] {
   return [...new Set([role, ...moreRoles.split("\n")])].filter((name) => name !== "");
 }
 
 /** The arguments are sent as typed, so that the service parses them as it would a model's. */
-export function requestOf({ role, versus, moreRoles, context, cell, ...call }: Trial, roles: string[]): object {
+export function trialRequest({ role, versus, moreRoles, context, cell, ...call }: Trial, roles: string[]): object {
   return {
     ...call,
     arguments: call.arguments.trim() || "{}",

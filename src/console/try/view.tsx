@@ -1,14 +1,13 @@
 import { printParseErrorCode, visit } from "jsonc-parser";
 import type { JSX } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
-import { useLoad } from "../load.js";
-import { choicesOf, fieldsOf, Input, Select, submitting, TextArea } from "../parts/fields.js";
+import { asChoices, bindFields, Input, Select, submitting, TextArea } from "../parts/fields.js";
 import { ObservingBanner } from "../parts/observing.js";
 import { Heading } from "../parts/page.js";
 import { Await, Empty } from "../parts/states.js";
-import { namesIn, readMatrix } from "../policies.js";
+import { useNames } from "../policies.js";
 import { entryState, navigate, type Route, useKept } from "../router.js";
-import { useScope, useTenants } from "../session.js";
+import { useTenants } from "../session.js";
 import { Result } from "./result.js";
 import { linkTo, type Trial, trialAt } from "./trial.js";
 
@@ -48,13 +47,8 @@ interface Props {
 }
 
 function TrialForm({ trial, tenants, onChange, onDecide }: Props): JSX.Element {
-  // Only an admin may read which names a policy has. Anyone can type them, so a failure here is not shown.
-  const isAdmin = useScope("admin");
-  const names = useLoad(
-    async (signal) => (isAdmin ? namesIn(await readMatrix(trial.tenant, signal)) : undefined),
-    [trial.tenant],
-  ).value;
-  const field = fieldsOf(trial, onChange);
+  const names = useNames(trial.tenant);
+  const field = bindFields(trial, onChange);
   const compares = trial.versus !== undefined;
   const details = useRef<HTMLDetailsElement>(null);
   // Half-typed JSON is not pointed out until the user has tried to send it.
@@ -71,7 +65,7 @@ function TrialForm({ trial, tenants, onChange, onDecide }: Props): JSX.Element {
 
   return (
     <form class="panel padded stack" aria-label="Call" onSubmit={submitting(submit)}>
-      <Select label="Tenant" choices={choicesOf(tenants)} {...field("tenant")} />
+      <Select label="Tenant" choices={asChoices(tenants)} {...field("tenant")} />
       <Input label="Tool" required suggestions={names?.tools} {...field("tool")} />
       <Input label="Role" placeholder="No role" suggestions={names?.roles} {...field("role")} />
       <label class="check">

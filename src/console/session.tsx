@@ -1,10 +1,37 @@
-import type { JSX } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+// Who is signed in, and signing in and out.
+
+import { createContext, type JSX } from "preact";
+import { useContext, useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Identity } from "../api/operations.js";
 import { api, hasCode, storedKey } from "./api.js";
 import icon from "./icon.svg";
+import { type Loaded, useLoad } from "./load.js";
 import { Field, submitting } from "./parts/fields.js";
 import { Notice } from "./parts/states.js";
 import { Message } from "./parts/text.js";
+
+export type Scope = Identity["scopes"][number];
+
+export const IdentityContext = createContext<Identity>({
+  name: "",
+  tenant: "",
+  scopes: [],
+  authenticated: true,
+  tenants: [],
+});
+
+export function useIdentity(): Identity {
+  return useContext(IdentityContext);
+}
+
+/** Read afresh by each view, since a tenant may have been added after signing in. */
+export function useTenants(): Loaded<string[]> {
+  return useLoad(async (signal) => (await api<Identity>("/whoami", { signal })).tenants, []);
+}
+
+export function useScope(scope: Scope): boolean {
+  return useIdentity().scopes.includes(scope);
+}
 
 /** Far longer than any key that the service makes, and short enough for the headers that servers accept. */
 const MAX_KEY_LENGTH = 4096;

@@ -1,28 +1,96 @@
-import type { JSX } from "preact";
-import type { AuditList, DecisionRecord } from "../../api/audit.js";
+// Audit records in order of time, and the page that shows one task's.
+import type { ComponentChild, JSX } from "preact";
+import type { AuditList, AuditRecord, DecisionRecord } from "../../api/audit.js";
 import type { TaskQuery } from "../../api/queries.js";
 import type { TaskMemory } from "../../api/remember.js";
 import { api } from "../api.js";
 import { useLoad } from "../load.js";
-import { CallName, ReasonCode, ReasonText } from "../parts/call.js";
-import { ExpandableList } from "../parts/faults.js";
-import { ObservingBanner } from "../parts/observing.js";
-import { Heading, Pairs, Section } from "../parts/page.js";
-import { LoadOlder, usePages } from "../parts/paging.js";
-import { Await, Notice } from "../parts/states.js";
-import { Aside, Code, Text } from "../parts/text.js";
+import { CallName, DecidedBy, ReasonCode, ReasonText } from "../parts/call.js";
+import { ExpandableList, LoadOlder, usePages } from "../parts/lists.js";
+import { ObservingBanner, PolicyDecision } from "../parts/observing.js";
+import { Heading, Pairs, Section, Time } from "../parts/page.js";
+import { Await, Badge, Notice } from "../parts/states.js";
+import { Aside, Code, Message, Text } from "../parts/text.js";
 import { Json } from "../parts/value.js";
-import { BackLink, hrefOf, Link, type Route } from "../router.js";
-import { Events } from "./events.js";
+import { BackLink, hrefTo, Link, type Route } from "../router.js";
 
 /** It stands in the URL where a decision's id would. */
 export const TASK_PAGE = "task";
 
 export function TaskLink({ task: { tenant, subject, task_id } }: { task: TaskQuery }): JSX.Element {
   return (
-    <Link href={hrefOf(`decisions/${TASK_PAGE}`, { tenant, subject, task_id })}>
+    <Link href={hrefTo(`decisions/${TASK_PAGE}`, { tenant, subject, task_id })}>
       <Text>{task_id}</Text>
     </Link>
+  );
+}
+
+interface EventProps {
+  /** What to say of a decision, after its outcome. */
+  describe(decision: DecisionRecord): ComponentChild;
+}
+
+function Event({ record, describe }: EventProps & { record: AuditRecord }): JSX.Element | null {
+  switch (record.kind) {
+    case "decision":
+      return (
+        <>
+          <PolicyDecision decision={record.decision} observed={record.observed} /> {describe(record)}
+        </>
+      );
+    case "verdict":
+      return (
+        <>
+          <Badge tone={record.status === "approved" ? "good" : "bad"}>{record.status}</Badge> by{" "}
+          <DecidedBy name={record.decided_by} relayedBy={record.relayed_by} />
+          {record.comment && (
+            <>
+              : “<Text>{record.comment}</Text>”
+            </>
+          )}
+        </>
+      );
+    case "verification":
+      return (
+        <>
+          <Badge tone={record.valid ? "good" : "bad"}>Token {record.valid ? "verified" : "refused"}</Badge>{" "}
+          {record.reason && <Message>{record.reason.message}</Message>}
+        </>
+      );
+    case "sanitization":
+      return (
+        <>
+          <Badge tone={record.result === "blocked" ? "bad" : "info"}>
+            Result {record.result === "blocked" ? "withheld" : "redacted"}
+          </Badge>{" "}
+          <Text>{record.tool}</Text>
+          {record.observed && <Aside>only observed</Aside>}
+          {record.reason && <Aside>{record.reason.code}</Aside>}
+          {record.findings.map(({ pattern_id, count }, index) => (
+            <Aside key={index}>
+              <Code>{pattern_id}</Code> × {count}
+            </Aside>
+          ))}
+        </>
+      );
+    default:
+      return null;
+  }
+}
+
+/** Audit records, one on each line with its time. */
+export function Events({ records, describe }: EventProps & { records: AuditRecord[] }): JSX.Element {
+  return (
+    <ol class="events">
+      {records.map((record) => (
+        <li key={record.id}>
+          <Time>{record.time}</Time>
+          <div class="event">
+            <Event record={record} describe={describe} />
+          </div>
+        </li>
+      ))}
+    </ol>
   );
 }
 
@@ -36,7 +104,7 @@ function resourcesText(names: string[], omitted = 0): string {
 function describeCall({ id, tool, action, resources_omitted, decision, reason }: DecisionRecord): JSX.Element {
   return (
     <>
-      <Link href={hrefOf(`decisions/${id}`)}>
+      <Link href={hrefTo(`decisions/${id}`)}>
         <CallName tool={tool} operation={action?.operation} />
       </Link>
       {action && action.resources.length > 0 && (
