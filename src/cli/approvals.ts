@@ -23,10 +23,6 @@ interface Options extends ServiceOptions {
 const ANY_STATUS = "all";
 const VERDICTS = { approve: "let the call run once", reject: "deny the call until the approval expires" };
 
-function getApproval(service: ServiceOptions, id: string): Promise<Approval> {
-  return askServiceOrPolicy(service, (client) => client.getApproval(id.trim()));
-}
-
 interface Filters {
   status: ApprovalStatus | typeof ANY_STATUS;
   subject?: string;
@@ -49,7 +45,7 @@ function list(options: ListOptions & Filters): Promise<void> {
 }
 
 async function show(id: string, { json, ...service }: Options): Promise<void> {
-  const approval = await getApproval(service, id);
+  const approval = await askServiceOrPolicy(service, (client) => client.getApproval(id.trim()));
   if (json) return printJson(approval);
   const covered = approval.task_id ? "them for this tool until the task ends" : "this call only";
   printCall(approval, [
@@ -71,10 +67,10 @@ async function show(id: string, { json, ...service }: Options): Promise<void> {
 /** The call behind an approval's id never changes, so the digest may be looked up when it is not given. */
 async function giveVerdict(action: keyof typeof VERDICTS, id: string, options: Options): Promise<void> {
   const { json, digest, comment, onBehalfOf: on_behalf_of, ...service } = options;
-  const action_digest = digest?.trim() ?? (await getApproval(service, id)).action_digest;
-  const approval = await askServiceOrPolicy(service, (client) =>
-    client[action](id.trim(), { action_digest, comment, on_behalf_of }),
-  );
+  const approval = await askServiceOrPolicy(service, async (client) => {
+    const action_digest = digest?.trim() ?? (await client.getApproval(id.trim())).action_digest;
+    return client[action](id.trim(), { action_digest, comment, on_behalf_of });
+  });
   if (json) printJson(approval);
   else print(printable(`${approval.status}: ${callText(approval)} for ${approval.subject}`));
 }

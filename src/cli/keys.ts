@@ -30,7 +30,7 @@ interface AddOptions extends FileOptions {
   rotate?: boolean;
 }
 
-function fileOf({ file }: FileOptions): string {
+function authFile({ file }: FileOptions): string {
   if (file === undefined) loadEnvFile();
   const named = file ?? process.env.SHIELD_AUTH_FILE?.trim();
   if (named) return named;
@@ -89,7 +89,7 @@ function parseRate(text: string): number {
 }
 
 /** What the commands print of a key. The hash is left out. */
-function summaryOf({ id, name, tenant, scopes, rate_limit, created_at, expires_at }: KeyEntry): object {
+function shownFields({ id, name, tenant, scopes, rate_limit, created_at, expires_at }: KeyEntry): object {
   return { id, name, tenant, scopes, rate_limit, created_at: created_at ?? null, expires_at: expires_at ?? null };
 }
 
@@ -103,7 +103,7 @@ function inheritedExpiry(older: KeyEntry[]): string | undefined {
 }
 
 function add(name: string, options: AddOptions): void {
-  const file = fileOf(options);
+  const file = authFile(options);
   const key = newKey();
   const given = {
     name,
@@ -134,25 +134,25 @@ function add(name: string, options: AddOptions): void {
     entry.expires_at ??= inheritedExpiry(older);
     return { add: entry };
   });
-  if (options.json) printJson({ ...summaryOf(entry), key });
+  if (options.json) printJson({ ...shownFields(entry), key });
   else print(key);
   process.stderr.write(`Added ${quote(entry.name)} to ${quote(file)}. The key is shown only this once.\n`);
   if (entry.expires_at) process.stderr.write(`It expires at ${entry.expires_at}.\n`);
 }
 
-function rowOf(key: KeyEntry): Cell[] {
+function tableRow(key: KeyEntry): Cell[] {
   const { id, name, tenant, scopes, created_at = "-", expires_at = "never" } = key;
   const expiry: Cell = isExpired(key) ? { text: `${expires_at} (expired)`, style: "red" } : expires_at;
   return [id, name, tenant, scopes.join(","), created_at, expiry, ...(key.rate_limit ? [`${key.rate_limit}/s`] : [])];
 }
 
 function list(options: FileOptions): void {
-  const keys = readKeys(fileOf(options));
+  const keys = readKeys(authFile(options));
   const headings = ["ID", "NAME", "TENANT", "SCOPES", "CREATED", "EXPIRES"];
   if (keys.some(({ rate_limit }) => rate_limit)) headings.push("LIMIT");
-  if (options.json) printJson({ keys: keys.map((key) => ({ ...summaryOf(key), expired: isExpired(key) })) });
+  if (options.json) printJson({ keys: keys.map((key) => ({ ...shownFields(key), expired: isExpired(key) })) });
   else if (keys.length === 0) print("No keys.");
-  else print(...table([headings, ...keys.map(rowOf)]));
+  else print(...table([headings, ...keys.map(tableRow)]));
 }
 
 /** The one entry that has this id, this key or this name. */
@@ -173,11 +173,11 @@ function findKey(keys: KeyEntry[], given: string): KeyEntry {
 }
 
 function revoke(given: string, options: FileOptions): void {
-  const file = fileOf(options);
+  const file = authFile(options);
   const revoked = findKey(readKeys(file), given.trim());
   // The entry is looked up again under the lock, in case another edit has moved it.
   changeKeys(file, (keys) => ({ remove: keys.indexOf(findKey(keys, revoked.id)) }));
-  if (options.json) printJson(summaryOf(revoked));
+  if (options.json) printJson(shownFields(revoked));
   else print(`Revoked ${quote(revoked.name)} (${revoked.id}) in ${quote(file)}.`);
 }
 

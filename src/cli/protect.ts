@@ -1,9 +1,13 @@
 // `shield-pdp protect`: puts the stdio servers of an MCP client's configuration behind the proxy, under one policy.
 
-import { basename, delimiter, resolve } from "node:path";
+import { cpSync, existsSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
+import { basename, delimiter, dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
 import type { Command } from "commander";
 import { messageOf } from "../base/errors.js";
 import { canonicalJson } from "../base/json.js";
+import { packageFile, VERSION } from "../base/package.js";
+import { stateFolder } from "../base/state-folder.js";
 import { plural, printable, quote, shellWord } from "../base/text.js";
 import { replaceIfUnchanged } from "./edit-file.js";
 import { badInput, type Cell, EXIT_FAILED_CHECK, print, table } from "./output.js";
@@ -21,11 +25,12 @@ import {
 } from "./protect/config.js";
 import type { Listing } from "./protect/launch.js";
 import { ClientPolicy, policyFor } from "./protect/policy.js";
-import { foldersFor, locateProgram, nodePath } from "./protect/program.js";
 import { agrees } from "./review.js";
 import { withTimeout } from "./server-options.js";
 
 const STARTED_AT_ONCE = 4;
+/** The packages that `npx`, `pnpm dlx` or `bunx` has fetched, and may delete at any time. */
+const CACHED_PACKAGES = /^.*?[\\/](?:_npx|dlx|bunx-[^\\/]+)[\\/](?:.*?[\\/])??node_modules(?=[\\/])/;
 
 interface Options {
   yes?: boolean;
@@ -57,7 +62,46 @@ function serverNames(entries: Entry[]): Map<Entry, string> {
   return names;
 }
 
-/** An entry that is already ours keeps the options that its owner has added. */
+function findOnPath(command: string): string | undefined {
+  const files = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, command));
+  // npm puts its own folders first while it runs a command, and fnm has one for each shell.
+  return files
+    .filter((file) => /^(?:\/|\w:)/.test(file) && !/node_modules[\\/]\.bin|fnm_multishells/.test(file))
+    .find((file) => existsSync(file) && statSync(file).isFile());
+}
+
+/** A link such as /opt/homebrew/bin/node outlives the version that it leads to. */
+function nodePath(): string {
+  const found = findOnPath("node");
+  return found && realpathSync(found) === process.execPath ? found : process.execPath;
+}
+
+/** The folders that the client's PATH may lack for this command: its own, and Node's, which a script such as npx needs. */
+function foldersFor(command: string): string[] {
+  const found = /[\\/]/.test(command) ? undefined : findOnPath(command);
+  return [...new Set([found ?? nodePath(), nodePath()].map((file) => dirname(file)))];
+}
+
+/** This program's entry point. If it lies in a cache, `install` first copies it to where `main` says. */
+function locateProgram(): { main: string; install?: () => void } {
+  const main = fileURLToPath(packageFile("dist/cli/main.js"));
+  const cache = CACHED_PACKAGES.exec(main)?.[0];
+  if (!cache) return { main };
+  const copy = join(stateFolder(), "versions", VERSION, "node_modules");
+  function install(): void {
+    if (existsSync(copy)) return;
+    const partial = `${copy}.partial`;
+    rmSync(partial, { recursive: true, force: true });
+    cpSync(cache as string, partial, { recursive: true, verbatimSymlinks: true });
+    renameSync(partial, copy);
+  }
+  return { main: copy + main.slice(cache.length), install };
+}
+
+/**
+ * How the client starts the proxy. A desktop client has a short PATH, so each path is absolute, and meant to last.
+ * An entry that is already ours keeps the options that its owner has added.
+ */
 function proxyWords(config: ClientConfig, entry: Entry, main: string, policy: string, server: string): string[] {
   const folders = foldersFor(entry.words[0] ?? "").join(delimiter);
   const ours = { "--policy": policy, "--server": server, [MARK]: config.file, "--path": folders };

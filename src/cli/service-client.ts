@@ -117,17 +117,16 @@ export async function printList<Item>(
   { limit, json, ...service }: ListOptions,
   columns: Record<string, (item: Item) => Cell>,
 ): Promise<void> {
-  type ListPage = Record<typeof name, Item[]> & { next_cursor: string | null };
   const items: Item[] = [];
   let cursor: string | null | undefined;
-  do {
-    const query = { ...filters, limit: Math.min(limit - items.length, MAX_PAGE_ITEMS), cursor };
-    const page = (await askServiceOrPolicy<unknown>(service, (client, tenant) =>
-      client[LIST_METHODS[name]]({ ...query, tenant: filters.tenant ?? tenant }),
-    )) as ListPage;
-    items.push(...page[name]);
-    cursor = page.next_cursor;
-  } while (cursor && items.length < limit);
+  await askServiceOrPolicy(service, async (client, tenant) => {
+    do {
+      const page = { limit: Math.min(limit - items.length, MAX_PAGE_ITEMS), cursor };
+      const reply = await client[LIST_METHODS[name]]({ ...filters, tenant: filters.tenant ?? tenant, ...page });
+      items.push(...Object(reply)[name]);
+      cursor = reply.next_cursor;
+    } while (cursor && items.length < limit);
+  });
 
   const rows = items.map((item) => Object.values(columns).map((cell) => cell(item)));
   if (json) printJson({ [name]: items, next_cursor: cursor });

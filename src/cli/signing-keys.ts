@@ -2,28 +2,22 @@ import type { Command } from "commander";
 import { quote } from "../base/text.js";
 import { timeText } from "../base/times.js";
 import { existingDatabaseUrl, unusableDatabase } from "../service/settings.js";
+import { openDatabase, START_TIMEOUT_MS } from "../store/database.js";
 import type { QueryRunner } from "../store/driver.js";
+import { publicKeys, revokedKeys, revokeKey } from "../store/tokens.js";
 import { badInput, print, printJson, table } from "./output.js";
 
-type Queries = typeof import("../store/tokens.js");
-
 /** Runs one transaction on the service's database. */
-async function inDatabase<Result>(work: (db: QueryRunner, queries: Queries) => Promise<Result>): Promise<Result> {
-  const url = existingDatabaseUrl(process.env);
-  // Imported here, so that the other commands start without the database's code.
-  const [{ openDatabase, START_TIMEOUT_MS }, queries] = await Promise.all([
-    import("../store/database.js"),
-    import("../store/tokens.js"),
-  ]);
-  const database = await openDatabase(url).catch(unusableDatabase);
+async function inDatabase<Result>(work: (db: QueryRunner) => Promise<Result>): Promise<Result> {
+  const database = await openDatabase(existingDatabaseUrl(process.env)).catch(unusableDatabase);
   return database
-    .write((db) => work(db, queries), START_TIMEOUT_MS)
+    .write(work, START_TIMEOUT_MS)
     .catch(unusableDatabase)
     .finally(() => database.close());
 }
 
 async function list({ json }: { json?: boolean }): Promise<void> {
-  const keys = await inDatabase(async (db, { publicKeys, revokedKeys }) => [
+  const keys = await inDatabase(async (db) => [
     ...(await publicKeys(db, Date.now())).map(({ kid, is_stored, needed_until }) => ({
       kid,
       private_key_in: is_stored ? "database" : "replicas",
@@ -44,7 +38,7 @@ async function list({ json }: { json?: boolean }): Promise<void> {
 
 async function revoke(given: string): Promise<void> {
   const kid = given.trim();
-  if (!(await inDatabase((db, { revokeKey }) => revokeKey(db, kid, Date.now())))) {
+  if (!(await inDatabase((db) => revokeKey(db, kid, Date.now())))) {
     throw badInput(`The database has no signing key ${quote(kid)}; \`shield-pdp signing-keys list\` shows them`);
   }
   print(`Revoked ${quote(kid)}. If SHIELD_SIGNING_KEY_FILE holds this key, replace the file before the next restart.`);

@@ -45,7 +45,7 @@ export interface ClientConfig {
   entries: Entry[];
 }
 
-export interface Splice {
+interface Splice {
   start: number;
   end: number;
   text: string;
@@ -79,7 +79,7 @@ function hasRepeatedKey(node: Node): boolean {
   return new Set(membersOf(node).map(([key]) => key)).size < membersOf(node).length;
 }
 
-function obstacleOf(node: Node, settings: JsonObject, isSwitchedOff: boolean): string | undefined {
+function findObstacle(node: Node, settings: JsonObject, isSwitchedOff: boolean): string | undefined {
   const { command, args = [], url, serverUrl, type = "stdio", disabled, enabled } = settings;
   if (hasRepeatedKey(node)) return "its entry has a key twice";
   if (/http|sse|ws/i.test(String(type)) || (!command && (url ?? serverUrl))) {
@@ -114,7 +114,7 @@ function entriesIn(holder: Node, key: string, project?: string): Entry[] {
         proxy: isOurs ? all.slice(0, dashes) : undefined,
         obstacle: isByHand
           ? "it already has a proxy that was set up by hand"
-          : obstacleOf(node, settings, switchedOff.includes(name)),
+          : findObstacle(node, settings, switchedOff.includes(name)),
       };
     });
 }
@@ -165,7 +165,7 @@ function endOf({ offset, length }: Node): number {
   return offset + length;
 }
 
-function partsOf({ node }: Entry): { command: Node; args: Node | undefined; items: Node[] } {
+function commandNodes({ node }: Entry): { command: Node; args: Node | undefined; items: Node[] } {
   const args = findNodeAtLocation(node, ["args"]);
   return { command: findNodeAtLocation(node, ["command"]) as Node, args, items: args?.children ?? [] };
 }
@@ -181,7 +181,7 @@ function listText(words: string[]): string {
 
 /** Makes the entry run `proxy`, which is a command with its arguments, and which takes the server's after `--`. */
 export function wrap({ text }: ClientConfig, entry: Entry, [program, ...options]: string[]): Splice[] {
-  const { command, args, items } = partsOf(entry);
+  const { command, args, items } = commandNodes(entry);
   const [first] = items;
   const asProxy = { start: command.offset, end: endOf(command), text: JSON.stringify(program) };
   if (entry.proxy) {
@@ -198,7 +198,7 @@ export function wrap({ text }: ClientConfig, entry: Entry, [program, ...options]
 
 /** Takes back `wrap`, even if the client has laid the file out afresh since. */
 export function unwrap({ text }: ClientConfig, entry: Entry): Splice[] {
-  const { command, args, items } = partsOf(entry);
+  const { command, args, items } = commandNodes(entry);
   const [own, next] = items.slice(entry.proxy?.length) as [Node, Node?];
   const restored = { start: command.offset, end: endOf(command), text: text.slice(own.offset, endOf(own)) };
   const cut = (start: number, end: number): Splice[] => [restored, { start, end, text: "" }];

@@ -31,7 +31,7 @@ interface Launch {
   unset: Set<string>;
 }
 
-function launchOf(config: ClientConfig, { settings, words, project }: Entry): Launch {
+function prepareLaunch(config: ClientConfig, { settings, words, project }: Entry): Launch {
   const folder = project ?? config.folder;
   const [values, unset]: [Launch["values"], Set<string>] = [[], new Set()];
   const places = new Map(
@@ -138,7 +138,7 @@ export interface Listing {
 
 /** Throws, with the cause and no secret, if the server does not list its tools. */
 export async function listEntry(config: ClientConfig, entry: Entry, server: string, seconds: number): Promise<Listing> {
-  const launch = launchOf(config, entry);
+  const launch = prepareLaunch(config, entry);
   const { command, args, cwd, env, values, unset } = launch;
   try {
     const listing = await listServer({ command, args, cwd, env, stderr: "ignore" }, seconds);
