@@ -37,7 +37,7 @@ function testFilesAt(path: string): string[] {
 }
 
 /** The test files and the policies that the command's paths lead to. */
-export class Sources {
+class Sources {
   readonly testFiles: string[];
   /** Paths that hold no test, and so were given for their policies alone. */
   readonly #policyPaths: string[];
@@ -98,7 +98,7 @@ function asPolicySaid(reply: Reply & { observed?: object }): Reply {
 }
 
 /** A case that needs a history or a time of its own is skipped, since a test must not change a running service. */
-export async function runLive(test: TestCase, sources: Sources, url: string): Promise<TestResult> {
+async function runLive(test: TestCase, sources: Sources, url: string): Promise<TestResult> {
   const { file, steps } = test;
   const [step] = steps;
   if (!step || steps.length > 1 || step.now !== undefined || step.route === "remember") return resultOf(test, []);

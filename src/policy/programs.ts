@@ -66,7 +66,7 @@ export function isSlowText(reader: ProgramReader, text: string): boolean {
  * Stops the reading of a slow text at the deadline. The call is then denied, and not taken as an `execute`, because a busy
  * machine must not let it past a rule about what the text does.
  */
-export function withReadDeadline(reader: ProgramReader): ProgramReader {
+function withReadDeadline(reader: ProgramReader): ProgramReader {
   return {
     ...reader,
     read(text, args, base, surveys) {

@@ -1,9 +1,8 @@
-import { cpSync, mkdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { readTestFile } from "../../src/authoring/tests/file.js";
 import { faultText } from "../../src/base/errors.js";
-import { runLive, Sources } from "../../src/cli/test.js";
 import { runCli } from "../support/cli.js";
 import { EXAMPLES, startService, tempDir, writeDocument } from "../support/service.js";
 
@@ -93,12 +92,12 @@ describe("against a live service", () => {
   });
 
   test("a wrong URL ends the run, while an unknown tenant fails one case", async () => {
-    vi.stubEnv("SHIELD_KEY", "key-ci");
-    onTestFinished(() => vi.unstubAllEnvs());
-    const [one] = readTestFile(join(cwd, "t/mixed.test.yaml")).cases;
-    await expect(runLive(one, new Sources([]), `${service.url}/decide`)).rejects.toThrow("No route takes POST");
-    const stray = { ...one, steps: [{ ...one.steps[0], request: { ...one.steps[0].request, tenant: "nobody" } }] };
-    expect((await runLive(stray, new Sources([]), service.url)).steps[0].error).toContain("`nobody`");
+    const env = { SHIELD_KEY: "key-ci" };
+    const wrong = await runCli(["test", "t", "--url", `${service.url}/decide`], { cwd, env });
+    expect(wrong).toMatchObject({ stdout: "", stderr: expect.stringContaining("No route takes POST") });
+    const stray = folder({ "x.test.yaml": MIXED.replace("tenant: small", "tenant: nobody") });
+    const { passed, cases } = JSON.parse((await live(stray, "--json")).stdout);
+    expect([passed, cases.at(-1).error]).toEqual([2, expect.stringContaining("`nobody`")]);
   });
 
   test("a missing key ends the run", async () => {
@@ -160,31 +159,34 @@ describe("a test file", () => {
 });
 
 describe("the paths", () => {
-  const [first, second] = [{ baseline: true }, { baseline: false }];
+  // The one case passes under the first policy, and fails under the second.
+  const [first, second] = [{ tools: { list: { effect: "read", count: 1 } } }, { tools: {} }];
+  const request = { tenant: "x", subject: "u", role: "", tool: "list", arguments: {} };
+  const cases = { cases: [{ name: "list", request, expect: { decision: "allow" } }] };
+  const text = JSON.stringify(cases);
   const dir = folder({
     "a/x.json": first,
-    "a/x.test.yaml": "",
-    "a/deep/Y.TEST.YML": "",
-    "a/node_modules/z.test.yaml": "",
-    "a/.hidden/z.test.yaml": "",
+    "a/x.test.yaml": text,
+    "a/deep/Y.TEST.YML": text,
+    "a/node_modules/z.test.yaml": text,
+    "a/.hidden/z.test.yaml": text,
     "b/x.json": second,
-    "b/x.test.json": "",
+    "b/x.test.json": text,
     "c/x.json": second,
+    "d/x.json": first,
   });
-  cpSync(join(dir, "a/x.json"), join(dir, "d/x.json"));
-  const sources = (...paths) => new Sources(paths.map((path) => join(dir, path)));
-  const policyOf = async (file, ...paths) => (await sources(...paths).policyFor(join(dir, file), "x")).document;
+  const run = (...paths) => runCli(["test", ...paths, "--json"], { cwd: dir });
+  const results = async (...paths) =>
+    JSON.parse((await run(...paths)).stdout).cases.map(({ file, passed }) => `${file} ${passed ? "first" : "second"}`);
 
-  test("give each test file once, from subfolders too", () => {
-    const found = sources("a", "a/x.test.yaml").testFiles.map((file) => file.slice(dir.length + 1));
-    expect(found).toEqual(["a/deep/Y.TEST.YML", "a/x.test.yaml"]);
-    expect(() => sources("missing")).toThrow(/Cannot read .*no such file/);
+  test("give each test file once, from subfolders too", async () => {
+    expect(await results("a", "a/x.test.yaml")).toEqual(["a/deep/Y.TEST.YML first", "a/x.test.yaml first"]);
+    expect((await run("missing")).stderr).toMatch(/Cannot read .*no such file/);
   });
 
-  test("give a named policy first, then the one beside the file, then any other", async () => {
-    expect(await policyOf("a/x.test.yaml", "a", "c")).toEqual(second);
-    expect(await policyOf("a/x.test.yaml", "b", "a")).toEqual(first);
-    expect(await policyOf("a/deep/Y.TEST.YML", "a")).toEqual(first);
-    await expect(policyOf("a/x.test.yaml", "a", "c", "d")).rejects.toThrow("has different policies in");
+  test("give a named policy first, then the one beside the file", async () => {
+    expect(await results("a", "c")).toEqual(["a/deep/Y.TEST.YML second", "a/x.test.yaml second"]);
+    expect(await results("b", "a/x.test.yaml")).toEqual(["b/x.test.json second", "a/x.test.yaml first"]);
+    expect((await run("a", "c", "d")).stderr).toContain("has different policies in");
   });
 });

@@ -1,13 +1,16 @@
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { readTestFile } from "../../src/authoring/tests/file.js";
 import { mismatches } from "../../src/authoring/tests/run.js";
-import { Sources } from "../../src/cli/test.js";
 import { runCli } from "../support/cli.js";
 import { replyChecker } from "../support/openapi.js";
 import { EXAMPLES, ROOT, startService } from "../support/service.js";
 
-const casesIn = (folder) => new Sources([folder]).testFiles.flatMap((file) => readTestFile(file).cases);
+const casesIn = (folder) =>
+  readdirSync(folder, { recursive: true })
+    .filter((name) => name.includes(".test."))
+    .flatMap((name) => readTestFile(join(folder, name)).cases);
 const cases = casesIn(EXAMPLES);
 
 let service;

@@ -1,19 +1,21 @@
-import { expect, it } from "vitest";
-import { withReadDeadline } from "../../src/policy/programs.js";
+import { expect, it, vi } from "vitest";
+import { withDeadline } from "../../src/base/deadline.js";
+import { toolUnder } from "../support/policies.js";
 
-// No known text takes a real reader as long as the deadline, so this one never ends on the text `hang`.
-const reader = withReadDeadline({
-  language: "shell command",
-  isSlow: () => true,
-  read(text) {
-    while (text === "hang");
-    return { cause: text };
-  },
-});
+vi.mock("../../src/base/deadline.js", { spy: true });
 
-it("refuses a text that is not read by the deadline, and reads the next one", () => {
-  expect(() => reader.read("hang", {})).toThrow(
-    expect.objectContaining({ reason: { code: "unclassifiable", message: expect.stringContaining("did not finish") } }),
+it("denies a long shell command that is not read by the deadline, and reads the next one", () => {
+  const ruling = toolUnder({ shell: { argument: "command" } });
+  const command = "cat notes.txt | sort; ".repeat(200);
+  // No known text takes the reader as long as the deadline, so the first reading is replaced by one that never ends.
+  withDeadline.mockImplementationOnce((ms) =>
+    withDeadline(ms, () => {
+      for (;;);
+    }),
   );
-  expect(reader.read("ls", {})).toEqual({ cause: "ls" });
+  expect(ruling({ command })).toMatchObject({
+    decision: "deny",
+    reason: { code: "unclassifiable", message: expect.stringContaining("did not finish") },
+  });
+  expect(ruling({ command }).action.effect).toBe("read");
 });
