@@ -9,7 +9,7 @@ import type { Task } from "../engine/model.js";
 import { ResourceIndex } from "../engine/resource-index.js";
 import { WILDCARD } from "../engine/roles.js";
 import { Spellings } from "../engine/spellings.js";
-import type { SanitizingLayer, SanitizingPolicy } from "../sanitize/rules.js";
+import type { SanitizingPolicy } from "../sanitize/rules.js";
 import { historyUseOf } from "./history.js";
 import { compileLayer, compilePlaceholders, compileProse } from "./layers.js";
 import { compileBudget, compileRule, rulesInForce, toolTest } from "./rules.js";
@@ -51,10 +51,9 @@ function onDemand<Source, Compiled>(
 function compileLayers({ data_policies }: PolicyDocument): SanitizingPolicy["layersFor"] {
   const global = data_policies?.[GLOBAL];
   const shared = global && global.enabled !== false ? [compileLayer(GLOBAL, global)] : [];
-  const own = onDemand(data_policies, (layer, name): SanitizingLayer[] => [
-    ...(layer.inherit_global === false ? [] : shared),
-    compileLayer(name, layer),
-  ]);
+  const own = onDemand(data_policies, (layer, name) =>
+    (layer.inherit_global === false ? [] : shared).concat(compileLayer(name, layer)),
+  );
   return (tool) => (tool === GLOBAL ? shared : (own(tool) ?? shared));
 }
 

@@ -1,4 +1,4 @@
-import { memoize, uniqueBy } from "../base/collections.js";
+import { uniqueBy } from "../base/collections.js";
 import { fold } from "../base/text.js";
 import { hasAnyRole, type Roles } from "../engine/caller-roles.js";
 import type { Entry, Placeholders, Policy } from "../engine/model.js";
@@ -10,6 +10,7 @@ import { Pattern } from "../sanitize/regex/pattern.js";
 import { DEFAULT_REPLACEMENT } from "../sanitize/rewrite.js";
 import type { SanitizingLayer, ScanRule } from "../sanitize/rules.js";
 import { scanArguments } from "../sanitize/sanitize.js";
+import { interned } from "./interning.js";
 import {
   type DataPolicyDocument,
   GLOBAL,
@@ -91,8 +92,7 @@ export function compileProse(document: PolicyDocument): Policy["prose"] {
   return { placeholders: compilePlaceholders(document, has("output_rules") ? [DEFAULT_REPLACEMENT] : []) };
 }
 
-export function compileLayer(name: string, document: DataPolicyDocument): SanitizingLayer {
-  const kind = name === GLOBAL ? "global" : "tool";
+function compileUnnamedLayer(kind: SanitizingLayer["kind"], document: DataPolicyDocument): SanitizingLayer {
   const entries = (document.role_policies ?? []).map((entry, index): Entry => {
     const { input_rules = [], output_rules = [], intended, ...reported } = entry;
     return {
@@ -106,14 +106,16 @@ export function compileLayer(name: string, document: DataPolicyDocument): Saniti
   const roles = entries.map(({ reported }) => reported.role).filter((role) => role !== WILDCARD);
   const wildcard = entries.find(({ reported }) => reported.role === WILDCARD);
   // Patterns are compiled on first use, which is normally on a worker thread.
-  const compiled = memoize(() => compileScanRules(rules, document));
+  let compiled: ScanRule[] | undefined;
   const exemptions = rules.map(({ exempt_roles }) => exempt_roles && new Set(exempt_roles));
-  const scanRules = (callerRoles: Roles): ScanRule[] =>
-    compiled().filter((_, index) => !(exemptions[index] && hasAnyRole(callerRoles, exemptions[index])));
+  function scanRules(callerRoles: Roles): ScanRule[] {
+    compiled ??= compileScanRules(rules, document);
+    return compiled.filter((_, index) => !(exemptions[index] && hasAnyRole(callerRoles, exemptions[index])));
+  }
   const hasPatterns = patternsIn(document).length > 0;
   return {
     kind,
-    name,
+    name: "",
     entries,
     byRole: new Map(entries.toReversed().map((entry) => [entry.reported.role, entry])),
     wildcard: wildcard && { entry: wildcard, reported: { ...wildcard.reported, match: "wildcard" } },
@@ -131,4 +133,10 @@ export function compileLayer(name: string, document: DataPolicyDocument): Saniti
     compliance: document.compliance_framework,
     auditRequired: document.audit_required ?? false,
   };
+}
+
+const sharedLayer = interned(compileUnnamedLayer);
+
+export function compileLayer(name: string, document: DataPolicyDocument): SanitizingLayer {
+  return { ...sharedLayer(name === GLOBAL ? "global" : "tool", document), name };
 }

@@ -1,14 +1,20 @@
-import { memoize } from "../base/collections.js";
 import { parsePath } from "../engine/classify/argument-paths.js";
 import { parseTemplate } from "../engine/classify/resources.js";
 import type { Facts } from "../engine/facts.js";
 import type { Expression, Operation, Tool } from "../engine/model.js";
 import { compileCaseCondition, compileOperationName, compileRemembering } from "./cel/conditions.js";
 import { compileInputSchema } from "./input-schema.js";
+import { interned } from "./interning.js";
 import { compileProgram, programKey } from "./programs.js";
 import type { OperationDocument, ToolDocument } from "./schema.js";
 
 type CaseFacts = NonNullable<OperationDocument["cases"]>[number]["set"];
+
+const sharedPaths = interned((texts: string[] = []) => texts.map(parsePath));
+const sharedPath = interned(parsePath);
+const sharedTemplates = interned((texts: string[] = []) => texts.map(parseTemplate));
+const sharedSchema = interned(compileInputSchema);
+const sharedOperation = interned(compileOperation);
 
 function toCount(count: number | "unbounded"): number {
   return count === "unbounded" ? Infinity : count;
@@ -36,16 +42,17 @@ export function operationDocuments(tool: ToolDocument): [string, OperationDocume
 
 /** It has passed the policy's check, so it compiles only when a call needs it. The matrix and the diff read just its source. */
 function caseCondition(source: string): Expression<boolean> {
-  const compiled = memoize(() => compileCaseCondition(source));
+  let compiled: Expression<boolean> | undefined;
+  const condition = (): Expression<boolean> => (compiled ??= compileCaseCondition(source));
   return {
     source,
     readsAction: false,
     readsTask: false,
     readsNow: false,
     get costly() {
-      return compiled().costly;
+      return condition().costly;
     },
-    evaluate: (call) => compiled().evaluate(call),
+    evaluate: (call) => condition().evaluate(call),
   };
 }
 
@@ -59,13 +66,13 @@ function compileOperation(name: string, document: OperationDocument): Operation 
   const { effect = program ? "read" : "execute", count, destination = "none" } = document;
   const recipients =
     typeof destination === "object"
-      ? { emails: destination.emails?.map(parsePath) ?? [], urls: destination.urls?.map(parsePath) ?? [] }
+      ? { emails: sharedPaths(destination.emails), urls: sharedPaths(destination.urls) }
       : undefined;
   let counter: Operation["counter"];
   if (typeof count === "object") {
     counter = {
-      items: count.items?.map(parsePath) ?? [],
-      limit: count.limit === undefined ? undefined : parsePath(count.limit),
+      items: sharedPaths(count.items),
+      limit: count.limit === undefined ? undefined : sharedPath(count.limit),
       fallback: toCount(count.default ?? "unbounded"),
     };
   } else if (count === undefined && recipients?.emails.length) {
@@ -83,29 +90,33 @@ function compileOperation(name: string, document: OperationDocument): Operation 
     counter,
     recipients,
     program,
-    templates: document.resource?.map(parseTemplate) ?? [],
+    templates: sharedTemplates(document.resource),
     resourceBase: document.resource_base,
     recursive: document.recursive ?? false,
     cases: document.cases?.map(({ when, set }) => ({ when: caseCondition(when), set: caseFacts(set) })) ?? [],
     audience: document.audience,
-    targets: document.targets?.map(parsePath),
+    targets: document.targets && sharedPaths(document.targets),
     trusts: compileTrusts(document.trusts),
     remembers: Object.entries(document.remember ?? {}).map(([name, keys]) => compileRemembering(name, keys)),
   };
 }
 
+function hasCostlyCase({ cases }: Operation): boolean {
+  return cases.some(({ when }) => when.costly);
+}
+
 export function compileTool(document: ToolDocument): Tool {
   const { input_schema, operation } = document;
-  const schema = input_schema && compileInputSchema(input_schema);
+  const schema = input_schema && sharedSchema(input_schema);
   const named = typeof operation === "object" ? compileOperationName(operation.cel) : undefined;
-  const operations = operationDocuments(document).map(([name, keys]) => compileOperation(name, keys));
-  const parts = [schema, named, ...operations.flatMap(({ cases }) => cases.map(({ when }) => when))];
+  const operations = operationDocuments(document).map(([name, keys]) => sharedOperation(name, keys));
+  let costly: boolean | undefined;
   return {
     validate: schema?.validate,
     isPinned: document.pin !== undefined,
-    selector: typeof operation === "string" ? parsePath(operation) : named,
+    selector: typeof operation === "string" ? sharedPath(operation) : named,
     operations: new Map(operations.map((compiled) => [compiled.name, compiled])),
     programs: operations.flatMap(({ program }) => program ?? []),
-    isCostly: memoize(() => parts.some((part) => part?.costly)),
+    isCostly: () => (costly ??= !!(schema?.costly || named?.costly) || operations.some(hasCostlyCase)),
   };
 }

@@ -69,3 +69,17 @@ describe("an input schema", () => {
     expect(decisions).toEqual(["deny", "allow"]);
   });
 });
+
+test("tenants with equal entries share what is compiled, and each keeps its own names and rules", () => {
+  const entry = { effect: "read", resource: "db/{table}", input_schema: { required: ["table"] } };
+  const layer = { role_policies: [{ role: "guest", action: "block" }] };
+  const [open, closed] = [
+    compiled({ tools: { a: entry }, data_policies: { a: layer } }),
+    compiled({ tools: { b: entry }, data_policies: { b: layer }, rules: [{ id: "no", decision: "deny" }] }),
+  ];
+  expect(open.tool("a").operations.get("read")).toBe(closed.tool("b").operations.get("read"));
+  expect(open.layersFor("a")[0].entries).toBe(closed.layersFor("b")[0].entries);
+  expect([open.layersFor("a")[0].name, closed.layersFor("b")[0].name]).toEqual(["a", "b"]);
+  expect(rulingOn(open, { tool: "a", arguments: { table: "t" } }).decision).toBe("allow");
+  expect(rulingOn(closed, { tool: "b", arguments: { table: "t" } }).reason.rule).toBe("no");
+});
