@@ -64,6 +64,34 @@ test.each([
   expect(textsOf(from, to, "login")).toContainEqual(expect.stringMatching(expected));
 });
 
+test.each([
+  ["deny", ["login"]],
+  ["approval_required", ["login", "x"]],
+  ["allow", ["login", "x"]],
+])("`or_no_task` on a rule that says %s changes only which calls need a `task_id`", (decision, tools) => {
+  const [absent, off, on] = [undefined, false, true].map((or_no_task) =>
+    policyWith({ decision, match: { after: { tool: "login", or_no_task } } }),
+  );
+  const texts = (from, to) => diffPolicies(from, to).changes.map(({ direction, text }) => `${direction}: ${text}`);
+  expect([...texts(absent, off), ...texts(off, absent)]).toEqual([]);
+  expect(texts(absent, on)).toEqual(tools.map((tool) => `widens: everyone: ${tool} read, can run with no \`task_id\``));
+  expect(texts(on, off)).toEqual(tools.map((tool) => `narrows: everyone: ${tool} read, needs a \`task_id\``));
+});
+
+test("a later rule that needs a `task_id` does not hide that `or_no_task` lets a call past it", () => {
+  const [off, on] = [false, true].map((or_no_task) =>
+    compiled({
+      tools: { x: read },
+      rules: [
+        { id: "first", decision: "allow", match: { after: { tool: "login", or_no_task } } },
+        { id: "second", decision: "deny", match: { after: { tool: "logout" } } },
+      ],
+    }),
+  );
+  expect(textsOf(off, on, "x")).toEqual(["may_widen: everyone: x read, can run with no `task_id`"]);
+  expect(diffPolicies(on, off).widens).toBe(false);
+});
+
 test("a role that only an `after` names cannot be spelled another way", () => {
   const policy = policyWith({ match: { after: { role: "admin" } } });
   expect(rulingOn(policy, { tool: "login", role: "Admin", task_id: "k" }).reason.code).toBe("role_near_miss");

@@ -84,6 +84,7 @@ function tool(choose) {
 }
 
 function match(choose) {
+  const after = choose("after", rarely(...EARLIER));
   return {
     tool: choose("tool", [_, _, _, _, _, _, _, "db", "db", "git/*", "*/push", ["db", "mail"], "git/pull"]),
     operation: choose("operation", rarely("a", "read")),
@@ -98,7 +99,7 @@ function match(choose) {
     targets: choose("targets", rarely("unknown", "known", ["none", "named"])),
     resources_within: choose("resources_within", rarely(...GLOBS)),
     resources_outside: choose("resources_outside", rarely(...GLOBS)),
-    after: choose("after", rarely(...EARLIER)),
+    after: after && { ...after, or_no_task: choose("or_no_task", [_, true]) },
     not_after: choose("not_after", rarely(...EARLIER)),
   };
 }

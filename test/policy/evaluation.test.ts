@@ -70,7 +70,7 @@ describe("an input schema", () => {
   });
 });
 
-test("tenants with equal entries share what is compiled, and each keeps its own names and rules", () => {
+it("tenants with equal entries share what is compiled, and each keeps its own names and rules", () => {
   const entry = { effect: "read", resource: "db/{table}", input_schema: { required: ["table"] } };
   const layer = { role_policies: [{ role: "guest", action: "block" }] };
   const [open, closed] = [

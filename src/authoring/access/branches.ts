@@ -1,4 +1,5 @@
 // Turns the rules that a class of calls can match into a decision list: "if this, deny; else if that, allow; …".
+
 import { quote } from "../../base/text.js";
 import type { ApprovalTerms } from "../../engine/approvers.js";
 import {
@@ -13,6 +14,7 @@ import { failedKey, type Match } from "../../engine/match.js";
 import type { Expression, Rule } from "../../engine/model.js";
 import { firstRule } from "../../engine/rules.js";
 import type { BudgetLimit, Reason } from "../../engine/ruling.js";
+import type { MatchDocument } from "../../policy/schema.js";
 import { type Escalation, escalatedFacts } from "./escalations.js";
 import { ANY_OTHER, anyOf } from "./names.js";
 import { type Predicate, thresholdOf } from "./predicates.js";
@@ -87,9 +89,14 @@ function predicatesOf({ written, source }: Candidate, view: OperationView, actio
     const text = `its targets are ${anyOf(targets)}`;
     predicates.push({ topic: "target", text, testKey: "targets", values: targets, holds: true });
   }
-  for (const { key, id, text: match } of source.match.earlier) {
+  for (const { key, text: match } of source.match.earlier) {
+    // `or_no_task` changes nothing for a call with a task. The diff compares the need for one separately.
+    const { or_no_task, ...fit }: NonNullable<MatchDocument["after"]> = written[key] ?? {};
+    // A doubtful earlier call fits only where that restricts the later one, so those are two tests.
+    const permits = ("decision" in source && source.decision === "allow") === (key === "after");
+    const values = [JSON.stringify([fit, permits])];
     const text = `${key === "after" ? "an" : "no"} earlier call fits ${quote(match)}`;
-    predicates.push({ topic: "history", text, testKey: "earlier", values: [id], holds: key === "after" });
+    predicates.push({ topic: "history", text, testKey: "earlier", values, holds: key === "after" });
   }
   return predicates;
 }

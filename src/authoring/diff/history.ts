@@ -1,5 +1,6 @@
 // Compares the part that an operation's calls have in their task's history: whether they need a `task_id`, and which
 // `after` and `not_after` they fit. decisions.ts compares what the rules then do with a history.
+
 import { canonicalJson } from "../../base/json.js";
 import { quote } from "../../base/text.js";
 import type { Action } from "../../engine/facts.js";
@@ -8,6 +9,7 @@ import { compileMatch } from "../../policy/rules.js";
 import type { CallMatchDocument } from "../../policy/schema.js";
 import { type Escalation, escalatedFacts, scenariosOf } from "../access/escalations.js";
 import { ANY_OTHER } from "../access/names.js";
+import { isSubset } from "../access/predicates.js";
 import { BLANK_CALL } from "../access/rule-masks.js";
 import type { OperationView } from "../access/views.js";
 import { asUncertain, type Change, definiteChange, mayWiden } from "./change.js";
@@ -16,7 +18,7 @@ import type { QualifiedChange } from "./decisions.js";
 /** The keys of a match that can be tested without a real call. Any other key is taken to hold. */
 const KNOWN_KEYS = ["tool", "operation", "effect", "reversible", "sensitivity", "destination"];
 
-/** Stands for every call of the operation, among the reasons to need a `task_id`. */
+/** Stands for every call of the operation, in a `TaskNeed`. */
 const EVERY_CALL = "{}";
 
 /** An `after`, a `not_after`, or the rest of the match of a rule or budget that reads the history. */
@@ -27,7 +29,17 @@ interface HistoryMatch {
   tests: ReturnType<typeof compileMatch>["tests"];
   /** It belongs to a budget or to a rule that denies, so it can only stop calls. */
   restricts: boolean;
-  needsTask: boolean;
+  /** Up to how many items a call that fits it is denied if it has no `task_id`. */
+  needsTaskUpTo: number;
+  ofRule: boolean;
+}
+
+/** Calls that are denied if they have no `task_id`. */
+interface TaskNeed {
+  calls: string;
+  upTo: number;
+  /** A rule stops only the calls that reach it. These may take a call first: any rule, and each with `or_no_task`. */
+  unless: string[];
 }
 
 function historyMatchesOf({ document: { rules = [], budgets = [] }, rules: compiled }: CompiledPolicy): HistoryMatch[] {
@@ -35,23 +47,28 @@ function historyMatchesOf({ document: { rules = [], budgets = [] }, rules: compi
   return [...rules, ...budgets].flatMap((owner) => {
     const { after, not_after, ...match } = owner.match ?? {};
     const isRule = "decision" in owner;
-    if (!after && !not_after && !(isRule && readingTask.has(owner.id))) return [];
-    const parts = { match, after, not_after };
+    const readsTask = isRule && readingTask.has(owner.id);
+    if (!after && !not_after && !readsTask) return [];
+    const { or_no_task = false, ...earlier } = after ?? {};
+    const denies = isRule && owner.decision === "deny";
+    // A plain deny stops such a call even with `or_no_task`. A condition is read only within the rule's `max_items`.
+    const stopsAll = (after && !or_no_task) || not_after || (denies && !owner.when);
+    const ownLimit = readsTask ? (owner.max_items ?? Infinity) : 0;
+    const upTo = { match: stopsAll ? Infinity : ownLimit, after: or_no_task ? 0 : Infinity, not_after: Infinity };
+    const parts = { match, after: after && earlier, not_after };
     return (["match", "after", "not_after"] as const).flatMap((key) => {
       const written = parts[key];
       if (!written) return [];
       const tests = compileMatch(written).tests.filter((test) => KNOWN_KEYS.includes(test.key));
-      const needsTask = !after?.or_no_task || (key !== "after" && (!!not_after || readingTask.has(owner.id)));
-      return {
-        key,
-        text: canonicalJson(written),
-        written,
-        tests,
-        restricts: !isRule || owner.decision === "deny",
-        needsTask,
-      };
+      const text = canonicalJson(written);
+      return { key, text, written, tests, restricts: !isRule || denies, needsTaskUpTo: upTo[key], ofRule: isRule };
     });
   });
+}
+
+/** Some of the tools that only `*` covers may fit a match's `tool`, and others not. */
+function isTestable(key: string, tool: string): boolean {
+  return key !== "tool" || tool !== ANY_OTHER;
 }
 
 /** The matches that some call of the operation may fit. Each comes with what else decides whether a call does. */
@@ -66,7 +83,7 @@ function fitsOf(
   const facts = escalatedFacts(operation.facts, escalations);
   const [call, action] = [{ ...BLANK_CALL, tool }, { ...facts, operation: operation.name } as Action];
   for (const match of matches) {
-    if (!match.tests.every(({ key, holds }) => (key === "tool" && tool === ANY_OTHER) || holds(call, action))) continue;
+    if (!match.tests.every(({ key, holds }) => !isTestable(key, tool) || holds(call, action))) continue;
     const { risk_tier, resources_within, resources_outside } = match.written;
     const size = risk_tier && [facts, operation.counter];
     fits.set(match, JSON.stringify([size, (resources_within || resources_outside) && templatesKey]));
@@ -74,23 +91,33 @@ function fitsOf(
   return fits;
 }
 
-function taskIdReasons({ operation }: OperationView, fits: Map<HistoryMatch, string>): Set<string> {
-  if (operation?.remembers.length) return new Set([EVERY_CALL]);
-  // Without the keys that all of these calls are known to fit, two matches that pick the same calls are equal.
-  const unknown = (key: string, tests: HistoryMatch["tests"]): boolean => tests.every((test) => test.key !== key);
-  const needing = [...fits.keys()].filter(({ needsTask }) => needsTask);
-  return new Set(
-    needing.map(({ written, tests }) =>
-      canonicalJson(Object.fromEntries(Object.entries(written).filter(([key]) => unknown(key, tests)))),
-    ),
-  );
+function taskNeeds({ operation, tool }: OperationView, fits: Map<HistoryMatch, string>): TaskNeed[] {
+  if (operation?.remembers.length) return [{ calls: EVERY_CALL, upTo: Infinity, unless: [] }];
+  const needs: TaskNeed[] = [];
+  const earlierRules = ["any"];
+  for (const { key, written, tests, needsTaskUpTo: upTo, ofRule } of fits.keys()) {
+    // Without the keys that all of these calls are known to fit, two matches that pick the same calls are equal.
+    const isKnown = (name: string): boolean => isTestable(name, tool) && tests.some((test) => test.key === name);
+    const unknown = Object.entries(written).filter(([name]) => !isKnown(name));
+    const calls = canonicalJson(Object.fromEntries(unknown));
+    const isRuleMatch = ofRule && key === "match";
+    if (upTo > 0) needs.push({ calls, upTo, unless: isRuleMatch ? [...earlierRules] : [] });
+    if (isRuleMatch && upTo < Infinity) earlierRules.push(calls);
+  }
+  return needs;
 }
 
-function taskIdChanges(was: Set<string>, is: Set<string>): Change[] {
-  const lost = (these: Set<string>, those: Set<string>, widens: boolean, message: string): Change[] => {
-    if (those.has(EVERY_CALL) || [...these].every((reason) => those.has(reason))) return [];
+function covers(wide: TaskNeed, narrow: TaskNeed): boolean {
+  const hasCalls = wide.calls === EVERY_CALL || wide.calls === narrow.calls;
+  return hasCalls && wide.upTo >= narrow.upTo && isSubset(wide.unless, narrow.unless);
+}
+
+function taskIdChanges(was: TaskNeed[], is: TaskNeed[]): Change[] {
+  const lost = (these: TaskNeed[], those: TaskNeed[], widens: boolean, message: string): Change[] => {
+    if (these.every((need) => those.some((other) => covers(other, need)))) return [];
     const change = definiteChange(widens, message);
-    return [these.has(EVERY_CALL) && those.size === 0 ? change : asUncertain(change)];
+    const isSure = those.length === 0 && these.some(({ calls }) => calls === EVERY_CALL);
+    return [isSure ? change : asUncertain(change)];
   };
   return [...lost(was, is, true, "can run with no `task_id`"), ...lost(is, was, false, "needs a `task_id`")];
 }
@@ -119,7 +146,7 @@ export function historyComparer(
       const [was, is] = [fitsOf(oldMatches, a, before), fitsOf(newMatches, b, after)];
       const wouldHaveFitted = fitsOf(earlier, a, before);
       return [
-        ...taskIdChanges(taskIdReasons(a, was), taskIdReasons(b, is)),
+        ...taskIdChanges(taskNeeds(a, was), taskNeeds(b, is)),
         ...earlier.flatMap((match) => fitChanges(match, wouldHaveFitted.get(match), is.get(match))),
       ].map((change) => ({ ...change, when }));
     });
