@@ -10,7 +10,7 @@ import { DecisionReply } from "./decisions.js";
 import { Problem } from "./problems.js";
 import { AnyObject, invalidField, MAX_NAME_LENGTH, Name } from "./requests.js";
 
-export type MethodKind =
+type MethodKind =
   /** It runs no tool and returns none of the server's data. */
   | "housekeeping"
   /** It returns what the server offers: names, descriptions and schemas. */
@@ -67,7 +67,7 @@ export type MessageId = z.infer<typeof MessageId>;
  * Under MCP 2026-07-28 a tool may answer with a request for input. The client then sends the call again with its
  * answers, and each such request is a round. The client writes every sign of this, so none may ever allow a call.
  */
-export type Round =
+type Round =
   /** The client offers no input, or speaks a revision in which a call is one request. */
   | "only"
   /** The client offers input, so more rounds may follow. */
@@ -199,7 +199,7 @@ export function clientCapabilitiesIn({ _meta }: JsonObject): Json | undefined {
   return isObject(_meta) ? _meta["io.modelcontextprotocol/clientCapabilities"] : undefined;
 }
 
-function roundOf(params: JsonObject): Round {
+function roundIn(params: JsonObject): Round {
   if (isLaterRound(params)) return "later";
   const capabilities = clientCapabilitiesIn(params);
   return isObject(capabilities) && INPUT_CAPABILITIES.some((name) => capabilities[name]) ? "first" : "only";
@@ -219,7 +219,7 @@ export function toolCallIn(body: Json, server: string): ToolCall | undefined {
   }
   if (typeof params.name === "string" && params.name.includes("/")) throw invalidField("params.name", SLASH_CLASH);
   const { tool } = calledTool(params, server);
-  return { tool, arguments: (params.arguments ?? {}) as JsonObject, round: roundOf(params) };
+  return { tool, arguments: (params.arguments ?? {}) as JsonObject, round: roundIn(params) };
 }
 
 /** The error for a call that is denied, or that waits for an approval. */

@@ -54,3 +54,12 @@ export function faultText({ file, line, column, path, message }: Fault): string 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** What `read` gives, or undefined if it throws. */
+export function orNothing<Value>(read: () => Value): Value | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,9 +1,12 @@
 // The hook and the stdio proxy run beside the files, which the service may not. So they follow the links in a call's
 // paths, and tell the service where each leads.
+
 import { type Dirent, lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join, parse, relative, sep } from "node:path";
+import { orNothing } from "../base/errors.js";
 import { ServiceError } from "../client/errors.js";
+import { withDecide } from "../client/guard/options.js";
 import type { Link } from "../engine/call.js";
 import { segmentTest } from "../engine/glob-segment.js";
 import type { EnforcementService } from "./backend.js";
@@ -22,31 +25,15 @@ const PATTERN = /[*?[]/;
 
 /** The text of a link. A path that cannot be examined cannot be opened by the tool either, so it counts as no link. */
 function linkText(path: string): string | undefined {
-  try {
-    // A call may name a socket, and `isOwn` in local/place.ts says why that needs `bigint`.
-    return lstatSync(path, { bigint: true, throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(path) : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-function folderEntries(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    return [];
-  }
+  // A call may name a socket, and `isOwn` in local/place.ts says why that needs `bigint`.
+  const stats = orNothing(() => lstatSync(path, { bigint: true, throwIfNoEntry: false }));
+  return stats?.isSymbolicLink() ? orNothing(() => readlinkSync(path)) : undefined;
 }
 
 /** As in a shell, a pattern skips hidden names unless it starts with a dot. One that cannot be read may match any. */
 function nameTest(pattern: string): (name: string) => boolean {
-  const shows = (name: string): boolean => pattern.startsWith(".") || !name.startsWith(".");
-  try {
-    const fits = segmentTest(pattern);
-    return (name) => shows(name) && fits(name);
-  } catch {
-    return shows;
-  }
+  const fits = orNothing(() => segmentTest(pattern));
+  return (name) => (pattern.startsWith(".") || !name.startsWith(".")) && (!fits || fits(name));
 }
 
 /** Follows the links in the paths of one call. */
@@ -109,7 +96,8 @@ class LinkFinder {
     if (segment === undefined) return isLinked ? [folder] : [];
     let names = [segment];
     if (PATTERN.test(segment)) {
-      const [entries, fits] = [folderEntries(folder), nameTest(segment)];
+      const entries = orNothing(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+      const fits = nameTest(segment);
       this.#entries += entries.length;
       if (this.#entries > MAX_ENTRIES) {
         throw new ServiceError(
@@ -147,7 +135,7 @@ export function followingLinks(service: EnforcementService, roots?: ReadonlySet<
   /** For each tool, what stood before a relative argument in the last path that the service asked for. */
   const bases = new Map<string, string>();
 
-  const decide: EnforcementService["decide"] = async (given, options) => {
+  return withDecide(service, async (given, options) => {
     const isUnclear = roots && (roots.size > 0 || UNCLEAR_START.test(JSON.stringify(given.arguments)));
     const request = isUnclear
       ? { ...given, context: { ...given.context, local_paths: { home: homedir(), roots: [...roots] } } }
@@ -167,15 +155,5 @@ export function followingLinks(service: EnforcementService, roots?: ReadonlySet<
     const ending = texts.find((text) => first === text || first.endsWith(`/${text}`));
     if (ending) bases.set(request.tool, first.slice(0, -ending.length));
     return service.decide({ ...request, links: finder.links, looks_up: true }, options);
-  };
-  return {
-    decide,
-    verify: (...args) => service.verify(...args),
-    remember: (...args) => service.remember(...args),
-    sanitize: (...args) => service.sanitize(...args),
-    usableTools: (...args) => service.usableTools(...args),
-    getApproval: (...args) => service.getApproval(...args),
-    approve: (...args) => service.approve(...args),
-    reject: (...args) => service.reject(...args),
-  };
+  });
 }

@@ -6,16 +6,15 @@ import { GuardError } from "../errors.js";
 import { appendNotice, isAsyncIterable, lastValue } from "../guard/frameworks.js";
 import {
   type AdapterOptions,
+  type AgentCall,
   checkOptions,
   GuardedTool,
   mayShow,
   type Question,
-  type ToolCall,
   textsOf,
 } from "./guarded-tool.js";
 
-export { type ToolDefinition, toolDefinitions } from "./definitions.js";
-export type { Question, ToolOptions } from "./guarded-tool.js";
+export { type Question, type ToolDefinition, type ToolOptions, toolDefinitions } from "./guarded-tool.js";
 
 /** What the SDK passes to a tool beside its input. */
 export interface CallOptions {
@@ -55,23 +54,23 @@ interface Part {
   isAutomatic?: boolean;
 }
 
-function partsOf(messages: CallOptions["messages"]): Part[] {
+function messageParts(messages: CallOptions["messages"]): Part[] {
   return messages.flatMap(({ content }) => (Array.isArray(content) ? content : []));
 }
 
 /** The ids of the tool calls that the user gave this answer to, in the messages from `start` on. */
 function answered(approved: boolean, messages: CallOptions["messages"], start: number): (string | undefined)[] {
-  const responses = partsOf(messages.slice(start)).filter((part) => part.type === "tool-approval-response");
+  const responses = messageParts(messages.slice(start)).filter((part) => part.type === "tool-approval-response");
   const ids = responses.filter((part) => part.approved === approved).map((part) => part.approvalId);
   if (ids.length === 0) return [];
-  const requests = partsOf(messages).filter((part) => part.type === "tool-approval-request" && !part.isAutomatic);
+  const requests = messageParts(messages).filter((part) => part.type === "tool-approval-request" && !part.isAutomatic);
   return requests.filter((part) => ids.includes(part.approvalId)).map((part) => part.toolCallId);
 }
 
 /** Whether the run is resuming with a yes to this call. Once the call has a result, its id may be another call's. */
 function isApproved({ toolCallId, messages }: CallOptions): boolean {
   const hasResult = (part: Part): boolean => part.type === "tool-result" && part.toolCallId === toolCallId;
-  return answered(true, messages, -1).includes(toolCallId) && !partsOf(messages.slice(-1)).some(hasResult);
+  return answered(true, messages, -1).includes(toolCallId) && !messageParts(messages.slice(-1)).some(hasResult);
 }
 
 /** The SDK tells a tool nothing of a no. It shows only in the history, when the model tries the same call again. */
@@ -79,10 +78,10 @@ function wasRejected(name: string, input: unknown, { messages }: CallOptions): b
   const start = messages.findLastIndex(({ role }) => role === "user") + 1;
   const ids = answered(false, messages, start);
   const isSame = (part: Part): boolean => part.toolName === name && isDeepStrictEqual(part.input, input);
-  return partsOf(messages.slice(start)).some((part) => ids.includes(part.toolCallId) && isSame(part));
+  return messageParts(messages.slice(start)).some((part) => ids.includes(part.toolCallId) && isSame(part));
 }
 
-function callOf(input: unknown, options: CallOptions): ToolCall<CallOptions> {
+function agentCall(input: unknown, options: CallOptions): AgentCall<CallOptions> {
   const userTexts = options.messages.filter(({ role }) => role === "user").flatMap(({ content }) => textsOf(content));
   return { input, context: options, userTexts, signal: options.abortSignal };
 }
@@ -108,7 +107,7 @@ function guardTool(name: string, tool: Tool, guarded: GuardedTool<CallOptions>, 
     if (wasRejected(name, input, options)) return false;
     const id = randomUUID();
     ids.set(Object(input), id);
-    const question = await guarded.question({ ...callOf(input, options), id });
+    const question = await guarded.question({ ...agentCall(input, options), id });
     if (question) await onPause?.(question, options);
     return question !== undefined;
   }
@@ -121,7 +120,7 @@ function guardTool(name: string, tool: Tool, guarded: GuardedTool<CallOptions>, 
 
   async function run(input: unknown, options: CallOptions, onPartial?: (value: unknown) => void): Promise<unknown> {
     const isResumed = isApproved(options);
-    const call = { ...callOf(input, options), id: ids.get(Object(input)) };
+    const call = { ...agentCall(input, options), id: ids.get(Object(input)) };
     ids.delete(Object(input));
     const isRejected = !isResumed && wasRejected(name, input, options);
     // An approver, who has not heard of the no, may have said yes.
@@ -170,7 +169,7 @@ function guardTool(name: string, tool: Tool, guarded: GuardedTool<CallOptions>, 
         typeof tool.needsApproval === "function" ? await tool.needsApproval(input, options) : tool.needsApproval;
       if (!isApproved(options)) return (await askOnce(input, options)) || own === true;
       // On a resume, version 6 takes false to mean that the request for approval was made up.
-      const preview = await guarded.preview(callOf(input, options));
+      const preview = await guarded.preview(agentCall(input, options));
       return own === true || preview?.decision !== "allow" || preview.approval !== undefined;
     },
     execute:
@@ -209,9 +208,9 @@ export async function recordRejections(
 ): Promise<void> {
   for (const id of answered(false, messages, -1)) {
     const isCall = (part: Part): boolean => part.type === "tool-call" && part.toolCallId === id;
-    const { toolCallId = "", toolName = "", input } = partsOf(messages).findLast(isCall) ?? {};
+    const { toolCallId = "", toolName = "", input } = messageParts(messages).findLast(isCall) ?? {};
     const guarded = (tools[toolName] as Tool | undefined)?.[GUARD];
-    const call = callOf(input, { toolCallId, messages, context, experimental_context: context });
+    const call = agentCall(input, { toolCallId, messages, context, experimental_context: context });
     const approval = (await guarded?.preview(call))?.approval;
     if (approval) await guarded?.reject(approval.id);
   }

@@ -1,10 +1,18 @@
-// What the adapters share: one tool's guard, split around the framework's pause, and the user's words for `prompt`.
+// What the adapters share: one tool's guard, split around the framework's pause, the user's words for `prompt`, and
+// the tools' definitions as `shield-pdp import` reads them.
+
 import { AsyncLocalStorage } from "node:async_hooks";
 import { isDeepStrictEqual } from "node:util";
 import type { DecisionReply } from "../../api/decisions.js";
 import { GuardError, ServiceError } from "../errors.js";
-import { guard } from "../guard/guard.js";
-import type { ConfirmRequest, DecisionService, GuardOptions, Permit } from "../guard/options.js";
+import { guard, refuseUnknownOptions } from "../guard/guard.js";
+import {
+  type ConfirmRequest,
+  type DecisionService,
+  type GuardOptions,
+  type Permit,
+  withDecide,
+} from "../guard/options.js";
 import { copyResult, isRecord } from "../json.js";
 
 /** What differs from tool to tool. `tool` is its name in the policy, by default its name in the agent. */
@@ -21,7 +29,7 @@ export interface AdapterOptions<Context>
 /** What to show the user while the run is paused. */
 export type Question = Omit<ConfirmRequest, "signal">;
 
-export interface ToolCall<Context> {
+export interface AgentCall<Context> {
   /** The arguments, as the framework has parsed them. */
   input: unknown;
   context: Context;
@@ -32,7 +40,7 @@ export interface ToolCall<Context> {
   id?: string | undefined;
 }
 
-export interface Execution {
+interface Execution {
   execute(input: unknown, permit: Permit): unknown;
   /** Gives the user's answer, or pauses. Without it, a call that needs approval waits for an approver. */
   confirm?: ((question: Question) => boolean | undefined) | undefined;
@@ -97,18 +105,10 @@ function inputAsDecided(input: unknown, asked: unknown, decided: Record<string, 
 function withFirstCallId(service: DecisionService, id: string | undefined): DecisionService {
   if (id === undefined) return service;
   let first: unknown;
-  return {
-    decide(request, options) {
-      first ??= request.call_id;
-      return service.decide(request.call_id === first ? { ...request, call_id: id } : request, options);
-    },
-    verify: service.verify.bind(service),
-    remember: service.remember.bind(service),
-    sanitize: service.sanitize.bind(service),
-    getApproval: service.getApproval.bind(service),
-    approve: service.approve.bind(service),
-    reject: service.reject.bind(service),
-  };
+  return withDecide(service, (request, options) => {
+    first ??= request.call_id;
+    return service.decide(request.call_id === first ? { ...request, call_id: id } : request, options);
+  });
 }
 
 const OPTION_NAMES = ["caller", "judge", "judgeTimeoutMs", "approvalWaitSeconds", "onApproval", "tools"];
@@ -117,9 +117,7 @@ const OPTION_NAMES = ["caller", "judge", "judgeTimeoutMs", "approvalWaitSeconds"
 export function checkOptions(service: DecisionService, options: AdapterOptions<never>, extra: string[] = []): void {
   if (typeof service?.decide !== "function") throw new TypeError("The first argument must be a `ShieldClient`");
   if (typeof options?.caller !== "function") throw new TypeError("The options need a `caller` function");
-  const names = [...OPTION_NAMES, ...extra];
-  const unknown = Object.keys(options).find((name) => !names.includes(name));
-  if (unknown) throw new TypeError(`There is no option \`${unknown}\`; the options are ${names.join(", ")}`);
+  refuseUnknownOptions("The adapter", options, [...OPTION_NAMES, ...extra]);
 }
 
 export class GuardedTool<Context> {
@@ -145,7 +143,7 @@ export class GuardedTool<Context> {
     this.#options = options;
   }
 
-  #optionsFor({ userTexts }: ToolCall<Context>): GuardOptions<Context> {
+  #optionsFor({ userTexts }: AgentCall<Context>): GuardOptions<Context> {
     const prompt = promptOf(outerCall.getStore()?.userTexts ?? userTexts) || undefined;
     const { caller } = this.#options;
     return {
@@ -158,7 +156,7 @@ export class GuardedTool<Context> {
   }
 
   /** A dry run. It charges and opens nothing, and names the approval that is open for these arguments. */
-  async preview(call: ToolCall<Context>): Promise<DecisionReply | undefined> {
+  async preview(call: AgentCall<Context>): Promise<DecisionReply | undefined> {
     const { caller, tool } = this.#optionsFor(call);
     try {
       const request = { ...(await caller(call.context)), tool, arguments: argumentsOf(call.input) as object };
@@ -170,7 +168,7 @@ export class GuardedTool<Context> {
   }
 
   /** Opens the call's approval, if it needs one, and returns the question if the user's own yes is enough. */
-  async question(call: ToolCall<Context>): Promise<Question | undefined> {
+  async question(call: AgentCall<Context>): Promise<Question | undefined> {
     if ((await this.preview(call))?.decision !== "approval_required") return undefined;
     let asked: Question | undefined;
     const open = guard(this.#service, () => Promise.reject(), {
@@ -199,7 +197,7 @@ export class GuardedTool<Context> {
   }
 
   /** The whole guarded call. A refusal is thrown as a `GuardError`. */
-  async run(call: ToolCall<Context>, { execute, confirm, isResumed, addNotice }: Execution): Promise<unknown> {
+  async run(call: AgentCall<Context>, { execute, confirm, isResumed, addNotice }: Execution): Promise<unknown> {
     const earlier = isResumed ? await this.preview(call) : undefined;
     // Refusing before the real decision opens no approval, which the same answer could otherwise settle if sent again.
     if (earlier?.decision === "approval_required" && !earlier.approval) {
@@ -224,4 +222,33 @@ export class GuardedTool<Context> {
       running.userTexts = [];
     }
   }
+}
+
+export interface ToolDefinition {
+  name: string;
+  description?: string | undefined;
+  inputSchema?: unknown;
+}
+
+/** A schema may be JSON Schema, a Standard Schema such as Zod's, the Vercel AI SDK's wrapper, or a function that gives one. */
+function jsonSchemaOf(name: string, schema: unknown): unknown {
+  const { "~standard": standard, jsonSchema } = Object(schema);
+  if (standard?.jsonSchema) {
+    return standard.jsonSchema.input({ target: "draft-07", libraryOptions: { unrepresentable: "any" } });
+  }
+  if (standard) throw new TypeError(`The schema of ${JSON.stringify(name)} cannot give JSON Schema, as Zod 4's can`);
+  return typeof schema === "function" ? jsonSchemaOf(name, schema()) : (jsonSchema ?? schema);
+}
+
+/** Takes a list of tools, or a map from names to tools. A provider's own tools have no schema, and are left out. */
+export async function toolDefinitions(tools: object): Promise<ToolDefinition[]> {
+  const described = Object.entries(tools).flatMap(([key, tool]) => {
+    const schema = isRecord(tool) && (tool.inputSchema ?? tool.parameters ?? tool.schema);
+    if (!schema || tool.type === "provider") return [];
+    const description = typeof tool.description === "string" ? tool.description : undefined;
+    return { name: Array.isArray(tools) ? String(tool.name) : key, description, schema };
+  });
+  return Promise.all(
+    described.map(async ({ schema, ...tool }) => ({ ...tool, inputSchema: await jsonSchemaOf(tool.name, schema) })),
+  );
 }

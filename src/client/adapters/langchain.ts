@@ -13,16 +13,15 @@ import {
 import type { Permit } from "../guard/options.js";
 import {
   type AdapterOptions,
+  type AgentCall,
   checkOptions,
   GuardedTool,
   mayShow,
   type Question,
-  type ToolCall,
   textsOf,
 } from "./guarded-tool.js";
 
-export { type ToolDefinition, toolDefinitions } from "./definitions.js";
-export type { Question, ToolOptions } from "./guarded-tool.js";
+export { type Question, type ToolDefinition, type ToolOptions, toolDefinitions } from "./guarded-tool.js";
 
 /** What LangChain passes to a tool beside its input. */
 export interface Runtime<Context = unknown> {
@@ -83,7 +82,7 @@ function userTextsOf({ state, configurable }: Config): string[] {
 }
 
 /** Reads the answer to this call's pause, if the task is being resumed with one. */
-async function takeAnswer(guarded: GuardedTool<Runtime>, call: ToolCall<Config>): Promise<boolean | undefined> {
+async function takeAnswer(guarded: GuardedTool<Runtime>, call: AgentCall<Config>): Promise<boolean | undefined> {
   const task = scratchpadOf(call.context);
   if (!task || callsOfTask.get(task)?.size !== 1) return undefined;
   const addressed = task.resume[task.interruptCounter + 1];

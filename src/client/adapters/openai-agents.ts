@@ -6,16 +6,15 @@ import { refusalText } from "../guard/guard.js";
 import { isRecord } from "../json.js";
 import {
   type AdapterOptions,
+  type AgentCall,
   checkOptions,
   GuardedTool,
   promptOf,
   type Question,
-  type ToolCall,
   textsOf,
 } from "./guarded-tool.js";
 
-export { type ToolDefinition, toolDefinitions } from "./definitions.js";
-export type { Question, ToolOptions } from "./guarded-tool.js";
+export { type Question, type ToolDefinition, type ToolOptions, toolDefinitions } from "./guarded-tool.js";
 
 export interface Options<RunContext> extends AdapterOptions<RunContext> {
   /** Is told why a run is about to pause, since the SDK's interruption has no place for it. */
@@ -79,7 +78,7 @@ function startNotes(run: Run, _agent: Agent, input: { role?: string; content?: u
   run.toolInput = { [NOTES]: { prompt, paused: [] } satisfies Notes };
 }
 
-function callOf(input: unknown, run: Run, signal?: AbortSignal): ToolCall<Run> {
+function agentCall(input: unknown, run: Run, signal?: AbortSignal): AgentCall<Run> {
   return { input, context: run, userTexts: [notesOf(run)?.prompt ?? ""], signal };
 }
 
@@ -113,7 +112,7 @@ function guardTool(tool: Tool, guarded: GuardedTool<Run>, { onPause }: Options<R
       if (run.isToolApproved({ toolName, callId }) !== undefined) return true;
       const id = randomUUID();
       ids.set(run, (ids.get(run) ?? new Map()).set(callId, id));
-      const question = await guarded.question({ ...callOf(input, run), id });
+      const question = await guarded.question({ ...agentCall(input, run), id });
       if (!question) return own;
       notesOf(run)?.paused.push({ name: tool.name, toolName, callId, approvalId: question.approval.id });
       await onPause?.({ ...question, callId }, run);
@@ -122,7 +121,7 @@ function guardTool(tool: Tool, guarded: GuardedTool<Run>, { onPause }: Options<R
     async invoke(run, text, details) {
       const input: unknown = JSON.parse(text);
       const callId = details?.toolCall?.callId;
-      const call = { ...callOf(input, run, details?.signal), id: ids.get(run)?.get(callId) };
+      const call = { ...agentCall(input, run, details?.signal), id: ids.get(run)?.get(callId) };
       ids.get(run)?.delete(callId);
       const hasYes = isApproved(run, toolName, callId);
       return guarded

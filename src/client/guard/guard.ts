@@ -31,14 +31,14 @@ const OPTION_NAMES = Object.keys({
 } satisfies Record<keyof GuardOptions, true>);
 
 /** An ignored option could be a safeguard that the caller relies on, such as `dry_run` or a misspelt `audience`. */
-function refuseUnknownOptions(options: object): void {
-  const unknown = Object.keys(options).find((name) => !OPTION_NAMES.includes(name));
+export function refuseUnknownOptions(owner: string, options: object, known: string[]): void {
+  const unknown = Object.keys(options).find((name) => !known.includes(name));
   if (unknown === undefined) return;
-  throw new TypeError(`\`guard\` has no option \`${unknown}\`; its options are ${OPTION_NAMES.join(", ")}`);
+  throw new TypeError(`${owner} has no option \`${unknown}\`; its options are ${known.join(", ")}`);
 }
 
 /** Builds the request from copies, so that later changes to the arguments or the caller cannot affect it. */
-async function callOf({ options, context, signal }: CallState, args: unknown): Promise<WithRoles<DecideRequest>> {
+async function requestFor({ options, context, signal }: CallState, args: unknown): Promise<WithRoles<DecideRequest>> {
   const copy = copyArguments(args);
   const caller = await runCallback("caller", { signal }, async () =>
     withRole(JSON.parse(JSON.stringify(await options.caller(context)))),
@@ -68,7 +68,7 @@ export function guard<Args, Context, Result>(
   if (typeof handler !== "function" || typeof given?.tool !== "string" || typeof given.caller !== "function") {
     throw new TypeError("`guard` takes a handler, and options with a `tool` name and a `caller` function");
   }
-  refuseUnknownOptions(given);
+  refuseUnknownOptions("`guard`", given, OPTION_NAMES);
   const { judgeTimeoutMs = DEFAULT_JUDGE_TIMEOUT_MS, approvalWaitSeconds = DEFAULT_APPROVAL_WAIT_SECONDS } = given;
   const options = {
     ...(given as GuardOptions<unknown>),
@@ -80,7 +80,7 @@ export function guard<Args, Context, Result>(
     const state: CallState = { service, options, context, signal: signalOf(context, details), ran: false };
     let authorization: Authorization;
     try {
-      authorization = await authorize(state, await callOf(state, args));
+      authorization = await authorize(state, await requestFor(state, args));
       // Nothing is awaited between these checks and the handler.
       state.signal?.throwIfAborted();
       if (authorization.hasExpired())

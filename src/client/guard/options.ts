@@ -19,6 +19,14 @@ export interface DecisionService {
   reject(id: string, verdict: VerdictRequest, options: Cancellable): Promise<Approval>;
 }
 
+/** The same service, with another `decide`. */
+export function withDecide<Service extends DecisionService>(
+  service: Service,
+  decide: DecisionService["decide"],
+): Service {
+  return new Proxy(service, { get: (own, name) => (name === "decide" ? decide : Object(own)[name]?.bind(own)) });
+}
+
 export type PendingApproval = NonNullable<DecisionReply["approval"]>;
 
 /** What to show a user who is asked to confirm their own call. */

@@ -1,10 +1,11 @@
 // Reads what Claude Code sends to a command hook, or Copilot CLI, which loads the same settings. It is checked by hand,
 // since zod would double the hook's start-up time. The call gains what only the hook can know of the agent's paths:
 // what `..` and `~` mean, and which folders stand for the project.
+
 import { lstatSync, readdirSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, posix, resolve, sep, win32 } from "node:path";
-import { ShieldError } from "../../base/errors.js";
+import { orNothing, ShieldError } from "../../base/errors.js";
 import { readAtMost } from "../../base/files.js";
 import { isRecord } from "../../client/json.js";
 
@@ -101,14 +102,6 @@ function mcpToolName(event: HookEvent): string {
   const end = server && name.startsWith(`${server}__`) ? server.length : name.indexOf("__");
   if (end < 1) throw badEvent("has a `tool_name` that starts with `mcp__`, but is not `mcp__SERVER__TOOL`");
   return `${name.slice(0, end)}/${name.slice(end + "__".length)}`;
-}
-
-function orNothing<Value>(read: () => Value): Value | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
 }
 
 /** A policy refuses a name with `..` or `~`, since tools disagree on them. This is how the agent's own tools read them. */

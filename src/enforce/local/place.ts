@@ -1,4 +1,5 @@
 // Where the background service of a policy file is found. Its clients and the service itself work this out alike.
+
 import { createHash } from "node:crypto";
 import {
   existsSync,
@@ -13,7 +14,7 @@ import {
 import { connect } from "node:net";
 import { basename, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Fault } from "../../base/errors.js";
+import { type Fault, orNothing } from "../../base/errors.js";
 import { packageFile, VERSION } from "../../base/package.js";
 import { defaultStateFolder, stateFolder } from "../../base/state-folder.js";
 
@@ -127,11 +128,7 @@ export function placeFor(file: string, given: NodeJS.ProcessEnv): Place {
 
 /** The contact as it was last written. Its service may have been killed since. */
 export function readContact({ contactFile }: Place): Contact | undefined {
-  try {
-    return JSON.parse(readFileSync(contactFile, "utf8"));
-  } catch {
-    return undefined;
-  }
+  return orNothing(() => JSON.parse(readFileSync(contactFile, "utf8")));
 }
 
 /** Another user could take over the name of a killed service's socket or pipe, and then answer in its place. */

@@ -5,6 +5,7 @@
 import { nameClash, policyNameOf } from "../../api/mcp.js";
 import { NO_TOOL } from "../../api/sanitize.js";
 import { MAX_LISTED_TOOLS } from "../../api/usable-tools.js";
+import { orNothing } from "../../base/errors.js";
 import { isObject, type Json, type JsonObject } from "../../base/json.js";
 import { itemsOf, memberAt, withMembers } from "../../base/json-members.js";
 import { compileInputSchema } from "../../policy/input-schema.js";
@@ -54,11 +55,7 @@ function loosen(schema: Json | undefined): JsonObject {
 }
 
 function fits(schema: JsonObject, json: string): boolean {
-  try {
-    return compileInputSchema(schema).validate(JSON.parse(json)) === undefined;
-  } catch {
-    return false;
-  }
+  return orNothing(() => compileInputSchema(schema).validate(JSON.parse(json)) === undefined) ?? false;
 }
 
 /**

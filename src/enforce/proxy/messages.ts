@@ -1,9 +1,10 @@
 // Reads JSON-RPC messages, and writes the proxy's own. A message keeps its text, and that text is what is passed on.
+
 import { isUtf8 } from "node:buffer";
 import { type McpMessage, messageIdOf, readMessage } from "../../api/mcp.js";
 import { toProblem } from "../../api/problems.js";
 import { invalidField } from "../../api/requests.js";
-import { ShieldError } from "../../base/errors.js";
+import { orNothing, ShieldError } from "../../base/errors.js";
 import { entriesOf, memberAt, objectText } from "../../base/json-members.js";
 import { parseJson } from "../../base/strict-json.js";
 
@@ -55,13 +56,9 @@ export function idTextOf({ id, text }: Pick<Message, "id" | "text">): string | u
 
 /** The id of a request or a response that cannot be accepted, so that an error can still answer the request. */
 export function salvageId(text: string, kind: "request" | "response"): string | undefined {
-  try {
-    const value = JSON.parse(text);
-    const isResponse = "result" in value || "error" in value;
-    return isResponse === (kind === "response") ? idTextOf({ id: messageIdOf(value), text: text.trim() }) : undefined;
-  } catch {
-    return undefined;
-  }
+  const value = Object(orNothing(() => JSON.parse(text)));
+  const isResponse = "result" in value || "error" in value;
+  return isResponse === (kind === "response") ? idTextOf({ id: messageIdOf(value), text: text.trim() }) : undefined;
 }
 
 /** `id` and `json` are JSON text. */

@@ -6,7 +6,7 @@ import type { Backend } from "../backend.js";
 import type { Message } from "./messages.js";
 import type { ClientRequest } from "./request.js";
 
-export interface ProxyOptions {
+interface ProxyOptions {
   backend: Backend;
   logger: Logger;
   /** The prefix of the tools' names in the policy. */

@@ -1,4 +1,5 @@
 // The stdio form: the client is on this process's standard input and output, and the server is a child process.
+
 import type { ChildProcessByStdio } from "node:child_process";
 import { once } from "node:events";
 import { constants, homedir } from "node:os";
@@ -7,7 +8,7 @@ import type { Readable, Writable } from "node:stream";
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import spawn from "cross-spawn";
-import { ShieldError } from "../../base/errors.js";
+import { orNothing, ShieldError } from "../../base/errors.js";
 import { drained, fileErrorText } from "../../base/files.js";
 import { isObject } from "../../base/json.js";
 import { type LineEnds, linesByChunk, splitLines } from "../../base/lines.js";
@@ -123,12 +124,9 @@ function noteRoots({ result, params }: Message, roots: Set<string>): void {
   for (const answer of [result, ...Object.values(isObject(params.inputResponses) ? params.inputResponses : {})]) {
     for (const root of isObject(answer) && Array.isArray(answer.roots) ? answer.roots : []) {
       const uri = String(isObject(root) && root.uri);
-      try {
-        roots.add(fileURLToPath(uri));
-      } catch {
-        // MCP wants a `file:` URL, but servers take a plain path too.
-        roots.add(resolve(uri.replace(/^file:\/\//, "").replace(/^~(?=$|\/)/, homedir)));
-      }
+      // MCP wants a `file:` URL, but servers take a plain path too.
+      const plain = uri.replace(/^file:\/\//, "").replace(/^~(?=$|\/)/, homedir);
+      roots.add(orNothing(() => fileURLToPath(uri)) ?? resolve(plain));
     }
   }
 }

@@ -9,7 +9,7 @@ import type { Settings } from "../../../service/settings.js";
 import type { Channel } from "../request.js";
 import type { McpProxy } from "../session.js";
 
-export interface Identified {
+interface Identified {
   caller: Channel["caller"];
   /** Whom a session belongs to. It stays the same when a token is renewed. */
   owner: string;

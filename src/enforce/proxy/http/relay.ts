@@ -2,7 +2,7 @@
 
 import type { IncomingMessage } from "node:http";
 import { clientCapabilitiesIn, methodKind } from "../../../api/mcp.js";
-import { messageOf, ShieldError } from "../../../base/errors.js";
+import { messageOf, orNothing, ShieldError } from "../../../base/errors.js";
 import { readAtMost } from "../../../base/files.js";
 import { isObject } from "../../../base/json.js";
 import type { Dispatcher } from "../dispatcher.js";
@@ -33,14 +33,10 @@ function isStream(headers: Headers): boolean {
   return String(headers["content-type"]).toLowerCase().startsWith(EVENT_STREAM);
 }
 
-/** The JSON-RPC error in the body of an error reply, which often has no id. */
+/** The JSON-RPC error in the body of an error reply, which often has no id, and may be a page for people. */
 function errorIn(body: Buffer, status: number): string {
-  try {
-    const { error } = JSON.parse(body.toString());
-    if (isObject(error)) return JSON.stringify(error);
-  } catch {
-    // It is a page for people.
-  }
+  const error = orNothing(() => JSON.parse(body.toString()).error);
+  if (isObject(error)) return JSON.stringify(error);
   return JSON.stringify({ code: ERROR_CODES.internal, message: `The server answered with HTTP status ${status}` });
 }
 
