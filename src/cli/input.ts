@@ -1,8 +1,7 @@
 import { createReadStream, statSync } from "node:fs";
 import { ShieldError } from "../base/errors.js";
-import { policyFilesIn, readAtMost } from "../base/files.js";
+import { MAX_DOCUMENT_BYTES, policyFilesIn, readAtMost } from "../base/files.js";
 import { quote } from "../base/text.js";
-import { MAX_DOCUMENT_BYTES } from "../base/yaml/document.js";
 import { checkPolicy, checkPolicyFile, type PolicyCheck, sharedTenantFault } from "../policy/check.js";
 import { type CompiledPolicy, compilePolicy } from "../policy/compile.js";
 import { wildcardsEnabled } from "../service/settings.js";

@@ -17,10 +17,9 @@ import { StdioClientTransport, type StdioServerParameters } from "@modelcontextp
 import { z } from "zod";
 import type { ServerListing } from "../authoring/import/catalog.js";
 import { messageOf } from "../base/errors.js";
-import { fileErrorText } from "../base/files.js";
+import { fileErrorText, MAX_DOCUMENT_BYTES } from "../base/files.js";
 import { VERSION } from "../base/package.js";
 import { quote } from "../base/text.js";
-import { MAX_DOCUMENT_BYTES } from "../base/yaml/document.js";
 import { within } from "../client/deadline.js";
 import { Upstream, type UpstreamServer } from "../enforce/proxy/http/upstream.js";
 import { badInput } from "./output.js";

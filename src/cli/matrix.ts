@@ -6,12 +6,12 @@ import { toRole } from "../api/requests.js";
 import { rangeText } from "../authoring/access/counts.js";
 import { accessMatrix } from "../authoring/access/matrix.js";
 import { rolesLabel } from "../authoring/access/names.js";
-import { countOf } from "../authoring/access/outcomes.js";
 import { groupBy, memoize } from "../base/collections.js";
 import { printable, quote } from "../base/text.js";
 import { approversText } from "../engine/approvers.js";
 import { DECISIONS, type Decision } from "../engine/facts.js";
 import { toolTest } from "../policy/rules.js";
+import { toCount } from "../policy/schema.js";
 import { loadPolicies, tenantIn } from "./input.js";
 import { badInput, type Cell, DECISION_STYLES, OBSERVING_NOTE, paint, print, printJson, table } from "./output.js";
 
@@ -27,7 +27,7 @@ interface Options {
 }
 
 function outcomeText({ decision, min_items, max_items, clamp, approvers, confirm }: AccessOutcome): string {
-  const text = `${decision} ${rangeText({ min: countOf(min_items), max: countOf(max_items) })}`;
+  const text = `${decision} ${rangeText({ min: toCount(min_items), max: toCount(max_items) })}`;
   if (approvers || confirm) return `${text} (from ${approversText({ approvers, confirm })})`;
   return clamp ? `${text} (clamps)` : text;
 }
@@ -36,7 +36,7 @@ function outcomeText({ decision, min_items, max_items, clamp, approvers, confirm
 function summary({ decision, max_items, outcomes }: AccessCell): string {
   if (decision === "deny") return `deny (${[...new Set(outcomes.map(({ rule, code }) => rule ?? code))].join(", ")})`;
   const approved = outcomes.find((one) => one.decision === "approval_required");
-  const larger = approved && countOf(approved.max_items) > countOf(max_items) ? [approved] : [];
+  const larger = approved && toCount(approved.max_items) > toCount(max_items) ? [approved] : [];
   return [...outcomes.slice(0, 1), ...larger].map((one) => outcomeText({ ...one, min_items: 1 })).join("; ");
 }
 

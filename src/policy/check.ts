@@ -6,7 +6,6 @@ import { canonicalJson, isObject, type JsonObject } from "../base/json.js";
 import { fold, pathText, quote } from "../base/text.js";
 import { type ParsedDocument, parseDocumentFile, readAs } from "../base/yaml/document.js";
 import { type CheckedPolicy, normalDomain } from "./compile.js";
-import { checkBudgetKeys } from "./lint/budgets.js";
 import { checkDataPolicies } from "./lint/data-policies.js";
 import { Reporter } from "./lint/reporter.js";
 import { checkResources } from "./lint/resources.js";
@@ -33,9 +32,16 @@ export interface PolicyCheck {
 export const TENANT_NAME = /^[^\p{Cc}\p{Cf}*]{1,256}$/u;
 
 const BUNDLE_KEYS = ["exported_at", "agent_configs", "tool_policies"];
-const DATA_POLICY_KEYS = ["role_policies", "sanitization_rules", "tool_name"];
+const DATA_POLICY_KEYS = [
+  "role_policies",
+  "sanitization_rules",
+  "sanitization_intent",
+  "compliance_framework",
+  "tool_name",
+];
 
-function isDataPolicy(value: unknown): boolean {
+/** Recognizes one tool's policy in an LLM Shield export. */
+export function isDataPolicy(value: unknown): value is JsonObject {
   return isObject(value) && DATA_POLICY_KEYS.some((key) => Object.hasOwn(value, key));
 }
 
@@ -44,7 +50,7 @@ function isShieldExport(value: unknown): boolean {
   if (!isObject(value)) return false;
   if (BUNDLE_KEYS.some((key) => key in value)) return true;
   if ("data_policies" in value || "tools" in value) return false;
-  return isDataPolicy(value) || Object.values(value).some(isDataPolicy);
+  return [value, ...Object.values(value)].some(isDataPolicy);
 }
 
 function checkOtherSections(document: PolicyDocument, report: Reporter): void {
@@ -131,7 +137,6 @@ export function checkDocument(parsed: ParsedDocument, name: string, wildcards: b
   checkTools(document, report);
   checkRules(document, report);
   checkTargets(document, report);
-  checkBudgetKeys(document, report);
   checkResources(document, report);
   checkOtherSections(document, report);
   checkBlankConditions(parsed.value, report);

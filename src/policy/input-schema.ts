@@ -1,10 +1,12 @@
-import type { ErrorObject, Options, ValidateFunction } from "ajv";
+import { createRequire } from "node:module";
+import type { Ajv, ErrorObject, Options, ValidateFunction } from "ajv";
+import type { Ajv2020 } from "ajv/dist/2020.js";
+import type { FormatsPlugin } from "ajv-formats";
 import { memoize } from "../base/collections.js";
 import { DeadlineExceeded, EVALUATION_DEADLINE_MS, withDeadline } from "../base/deadline.js";
 import { messageOf } from "../base/errors.js";
 import type { JsonObject } from "../base/json.js";
 import { printable, quote } from "../base/text.js";
-import { type Dialect, jsonSchema } from "./libraries.js";
 import { isPlainSchema } from "./plain-schema.js";
 
 /** Keywords whose running time can grow faster than the size of the arguments. */
@@ -12,7 +14,22 @@ const COSTLY_KEYWORD = /"(?:pattern|format|\$ref|\$dynamicRef)":"|"patternProper
 /** Keywords that only 2020-12 has. They select the dialect of a schema that declares none. */
 const NEWER_KEYWORD = /"(?:prefixItems|unevaluated\w+|dependentRequired|dependentSchemas|\$dynamicRef|m..Contains)":/;
 
-export interface InputSchema {
+type Dialect = "draft-07" | "2020-12";
+
+/** The library is slow to load, and a policy may need none. */
+const jsonSchema = memoize(() => {
+  const require = createRequire(import.meta.url);
+  const validators: Record<Dialect, typeof Ajv | typeof Ajv2020> = {
+    "draft-07": require("ajv"),
+    "2020-12": require("ajv/dist/2020.js"),
+  };
+  const addFormats: FormatsPlugin = require("ajv-formats");
+  // A meta-schema is slow to compile, so all tools share one checker for each dialect.
+  const checker = (dialect: Dialect): Ajv => new validators[dialect]({ strict: false });
+  return { validators, addFormats, checkers: { "draft-07": checker("draft-07"), "2020-12": checker("2020-12") } };
+});
+
+interface InputSchema {
   validate(args: JsonObject): string | undefined;
   costly: boolean;
   /** Notes on the keywords and formats that the validator ignores. */

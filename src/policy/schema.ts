@@ -325,3 +325,7 @@ export type RuleDocument = z.output<typeof Rule>;
 
 export const GLOBAL = "__global__";
 export const ANY_TOOL = "*";
+
+export function toCount(written: number | "unbounded"): number {
+  return written === "unbounded" ? Infinity : written;
+}

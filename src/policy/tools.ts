@@ -6,7 +6,7 @@ import { compileCaseCondition, compileOperationName, compileRemembering } from "
 import { compileInputSchema } from "./input-schema.js";
 import { interned } from "./interning.js";
 import { compileProgram, programKey } from "./programs.js";
-import type { OperationDocument, ToolDocument } from "./schema.js";
+import { type OperationDocument, type ToolDocument, toCount } from "./schema.js";
 
 type CaseFacts = NonNullable<OperationDocument["cases"]>[number]["set"];
 
@@ -15,10 +15,6 @@ const sharedPath = interned(parsePath);
 const sharedTemplates = interned((texts: string[] = []) => texts.map(parseTemplate));
 const sharedSchema = interned(compileInputSchema);
 const sharedOperation = interned(compileOperation);
-
-function toCount(count: number | "unbounded"): number {
-  return count === "unbounded" ? Infinity : count;
-}
 
 function caseFacts({ count, ...set }: CaseFacts): Partial<Facts> {
   const reversible = set.reversible ?? (set.effect && set.effect === "read");

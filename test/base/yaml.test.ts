@@ -2,7 +2,8 @@ import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, it, vi } from "vitest";
 import { parse, stringify } from "yaml";
-import { MAX_DOCUMENT_BYTES, parseDocumentFile } from "../../src/base/yaml/document.js";
+import { MAX_DOCUMENT_BYTES } from "../../src/base/files.js";
+import { parseDocumentFile } from "../../src/base/yaml/document.js";
 import { readTree } from "../../src/base/yaml/tree.js";
 import { EXAMPLES } from "../support/service.js";
 

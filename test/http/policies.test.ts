@@ -4,7 +4,7 @@ import { request } from "node:http";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
-import { MAX_DOCUMENT_BYTES } from "../../src/base/yaml/document.js";
+import { MAX_DOCUMENT_BYTES } from "../../src/base/files.js";
 import { DATABASES, newDatabaseUrl } from "../support/databases.js";
 import { largePolicyText } from "../support/large-policy.js";
 import { replyChecker } from "../support/openapi.js";

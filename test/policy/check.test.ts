@@ -53,6 +53,8 @@ it.each([
   [readWith("input_schema: { $async: true }"), "`$async`"],
   [readWith("input_schema: { $schema: 'http://json-schema.org/draft-04/schema#' }"), "not supported"],
   ["resources:\n  - { match: '!a', sensitivity: high }", "a glob cannot"],
+  [rules("id: a, decision: deny, match: { after: { resources_within: ../a } }"), "a glob cannot"],
+  [rules("id: a, decision: deny, match: { not_after: { resources_outside: '!a' } }"), "a glob cannot"],
   ["internal_domains:\n  - a.example\n  - '*.b.example'", "not a domain"],
   [rules("id: a"), "is required"],
   [rules("id: a, decision: deny, match: { role: [] }"), "the list is empty"],

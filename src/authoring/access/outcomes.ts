@@ -1,10 +1,12 @@
 // Works out every outcome that a caller can get from an operation, and sums them up as a cell of the matrix.
+
 import { type AccessCell, type AccessOutcome, Topic } from "../../api/access.js";
 import { getOrInsert, groupBy, uniqueBy } from "../../base/collections.js";
 import { quote } from "../../base/text.js";
 import { itemsNameResources } from "../../engine/charges.js";
 import { DECISIONS } from "../../engine/facts.js";
 import type { BudgetLimit } from "../../engine/ruling.js";
+import { toCount } from "../../policy/schema.js";
 import { type Branch, budgetsCharged, type DecisionList, decisionListOf, denial } from "./branches.js";
 import { type CountRange, countedRange, countRangesOf, mergeRanges } from "./counts.js";
 import { type Scenario, scenariosOf } from "./escalations.js";
@@ -28,10 +30,6 @@ type BranchRange = CountRange & { branch: Branch };
 
 function reportedCount(count: number): number | "unbounded" {
   return count === Infinity ? "unbounded" : count;
-}
-
-export function countOf(count: number | "unbounded"): number {
-  return count === "unbounded" ? Infinity : count;
 }
 
 /** What makes a call of `count` items exceed the budget with nothing spent. It is undefined if nothing can. */
@@ -151,7 +149,7 @@ function distinctOutcomes(all: readonly { caller: CallerResults; result: Scenari
 }
 
 function mostPermissiveFirst(a: AccessOutcome, b: AccessOutcome): number {
-  const wider = a.max_items === b.max_items ? 0 : countOf(b.max_items) - countOf(a.max_items);
+  const wider = a.max_items === b.max_items ? 0 : toCount(b.max_items) - toCount(a.max_items);
   return DECISIONS.indexOf(a.decision) - DECISIONS.indexOf(b.decision) || wider || a.when.length - b.when.length;
 }
 

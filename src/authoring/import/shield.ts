@@ -2,13 +2,13 @@ import type { Fault } from "../../base/errors.js";
 import { isObject, type Json, type JsonObject } from "../../base/json.js";
 import { type DocumentPath, quote } from "../../base/text.js";
 import { type ParsedDocument, parseDocumentFile } from "../../base/yaml/document.js";
+import { isDataPolicy } from "../../policy/check.js";
 import { isAmbiguousBlock } from "../../policy/lint/data-policies.js";
 import { GLOBAL, PolicyDocument, type RolePolicyDocument } from "../../policy/schema.js";
 import { cannotImport, type Draft, writeDraft } from "./draft.js";
 
 export type BlockWhen = NonNullable<RolePolicyDocument["block_when"]>;
 
-const POLICY_KEYS = ["role_policies", "sanitization_rules", "sanitization_intent", "compliance_framework", "tool_name"];
 /** Describes the parts of an export that are left out, so that the user can decide whether they matter. */
 const OTHER_PARTS = new Map([
   ["policies", "content policies that a model judges; restate them as `sanitization_rules` or prose rules"],
@@ -26,12 +26,8 @@ interface Reshaped {
   warning?: string;
 }
 
-function isPolicy(value: Json | undefined): value is JsonObject {
-  return isObject(value) && POLICY_KEYS.some((key) => Object.hasOwn(value, key));
-}
-
 function holdsPolicies(value: Json | undefined): value is JsonObject {
-  return isObject(value) && Object.values(value).some(isPolicy);
+  return isObject(value) && Object.values(value).some(isDataPolicy);
 }
 
 /** Moves the policies found at `base` in the input under `data_policies`. */
@@ -54,14 +50,14 @@ function findPolicies(input: unknown): Reshaped {
   if (isObject(value.data_policies)) return { document: value, origin: (path) => path };
   // LLM Shield's API wraps one policy in `policy`, and a map of them in `policies`.
   const { policy, policies, ...rest } = value;
-  if (isPolicy(policy) && "tenant_id" in value) return onePolicy(policy, rest, ["policy"]);
+  if (isDataPolicy(policy) && "tenant_id" in value) return onePolicy(policy, rest, ["policy"]);
   if (holdsPolicies(policies)) return reshape(policies, rest, ["policies"], 1);
-  if (isPolicy(value)) return onePolicy(value, {}, []);
+  if (isDataPolicy(value)) return onePolicy(value, {}, []);
   if (holdsPolicies(value)) {
     const part = (wanted: boolean): JsonObject =>
       Object.fromEntries(
         Object.entries<Json>(value).filter(
-          ([key, member]) => (isPolicy(member) || (isObject(member) && !OTHER_PARTS.has(key))) === wanted,
+          ([key, member]) => (isDataPolicy(member) || (isObject(member) && !OTHER_PARTS.has(key))) === wanted,
         ),
       );
     return reshape(part(true), part(false), [], 1);

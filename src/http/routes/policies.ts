@@ -7,8 +7,8 @@ import { DEFAULT_PAGE_ITEMS, HistoryQuery, ReplayQuery, Revision, SaveQuery, tim
 import { ReplayReport } from "../../api/replay.js";
 import { AnyObject } from "../../api/requests.js";
 import { ShieldError } from "../../base/errors.js";
+import { MAX_DOCUMENT_BYTES } from "../../base/files.js";
 import { fixedKeys } from "../../base/forms.js";
-import { MAX_DOCUMENT_BYTES } from "../../base/yaml/document.js";
 import { TENANT_NAME } from "../../policy/check.js";
 import { type Edit, entityTag, removePolicy, savePolicy, writableSource } from "../../service/policies/changes.js";
 import {

@@ -9,11 +9,9 @@ import { callFirst, memoryFull, type TaskReader } from "../../engine/history/rea
 import type { RememberedValue } from "../../engine/history/task-history.js";
 import type { Expression, Remembering } from "../../engine/model.js";
 import { Refusal } from "../../engine/ruling.js";
-import { cel } from "../libraries.js";
 import type { RememberDocument } from "../schema.js";
-import { celInputFor } from "./input.js";
 import { type Inspection, inspectExpression } from "./inspect.js";
-import { fromJson, taskInput, timestampAt, toJson } from "./values.js";
+import { cel, celInputFor, fromJson, taskInput, timestampAt, toJson } from "./values.js";
 
 const CALL_VARIABLES = ["arguments", "context", "subject", "role", "roles", "actor", "task_id", "task_type"];
 

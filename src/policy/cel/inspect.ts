@@ -1,7 +1,7 @@
 import type { parse } from "@bufbuild/cel";
 import { quote, unknownName } from "../../base/text.js";
 import { ReportedAction } from "../../engine/ruling.js";
-import { cel } from "../libraries.js";
+import { cel } from "./values.js";
 
 type Expr = ReturnType<typeof parse>["expr"];
 

@@ -1,4 +1,4 @@
-// Warns of `resources` entries, and of `resources_within` and `resources_outside`, that cannot do what they say.
+// Warns of `resources` entries, and of the keys of rules and budgets that read resources, that cannot do what they say.
 import { getOrInsert, uniqueBy } from "../../base/collections.js";
 import { quote, quoteSome } from "../../base/text.js";
 import { parseTemplate, templateReach } from "../../engine/classify/resources.js";
@@ -75,7 +75,7 @@ function checkEntries({ resources = [] }: PolicyDocument, operations: OperationD
  * The tools whose calls under this `match` name no resource. A pattern may well cover tools of both kinds, so its tools
  * are listed only if none of them names one.
  */
-export function toolsWithNoResource(match: MatchDocument, tools: ReadonlyMap<string, Operations>): string[] {
+function toolsWithNoResource(match: MatchDocument, tools: ReadonlyMap<string, Operations>): string[] {
   const matched = (tool: string): OperationDocument[] =>
     (tools.get(tool) ?? tools.get(ANY_TOOL) ?? [])
       .filter(([name]) => match.operation?.includes(name) !== false)
@@ -114,27 +114,48 @@ function checkSurveyKeys(match: MatchDocument, tools: ReadonlyMap<string, Operat
   if (!hasShell) report.warn(["does"], "never holds: none of its tools has `shell`");
 }
 
+function checkResourceBudgets(
+  { budgets = [] }: PolicyDocument,
+  tools: ReadonlyMap<string, Operations>,
+  report: Reporter,
+): void {
+  const recursive = [...tools].filter(([, all]) => all.some(([, keys]) => keys.recursive)).map(([name]) => name);
+  for (const [index, { per, match = {} }] of budgets.entries()) {
+    if (per !== "resource") continue;
+    const at = ["budgets", index, "per"];
+    const lacking = toolsWithNoResource(match, tools);
+    if (lacking.length > 0) {
+      report.warn(at, `the calls of ${quoteSome(lacking)} name no \`resource\`, so they all share one cap`);
+    }
+    const reaching = recursive.filter(toolTest(match.tool?.filter((name) => name !== ANY_TOOL) ?? []));
+    if (reaching.length > 0) {
+      report.warn(at, `a recursive call of ${quoteSome(reaching)} is charged to its name, not to those under it`);
+    }
+  }
+}
+
 export function checkResources(document: PolicyDocument, report: Reporter): void {
   const tools = new Map(Object.entries(document.tools ?? {}).map(([name, tool]) => [name, operationDocuments(tool)]));
-  checkEntries(
-    document,
-    [...tools.values()].flat().map(([, keys]) => keys),
-    report,
-  );
+  const operations = [...tools.values()].flat().map(([, keys]) => keys);
+  checkEntries(document, operations, report);
+  checkResourceBudgets(document, tools, report);
 
   const results = new Map<string, string[]>();
+  function checkMatch(match: MatchDocument, here: Reporter): void {
+    checkSurveyKeys(match, tools, here);
+    for (const key of ["resources_within", "resources_outside"] as const) {
+      if (!match[key]) continue;
+      for (const source of match[key]) checkGlob(key, source, here);
+      const scope = JSON.stringify([match.tool, match.operation, match.effect]);
+      const lacking = getOrInsert(results, scope, () => toolsWithNoResource(match, tools));
+      if (lacking.length > 0)
+        here.warn([key], `${RESULTS[key]} for ${quoteSome(lacking)}, whose calls name no \`resource\``);
+    }
+    for (const key of ["after", "not_after"] as const) if (match[key]) checkMatch(match[key], here.under(key));
+  }
   for (const section of ["rules", "budgets"] as const) {
     for (const [index, { match = {} }] of (document[section] ?? []).entries()) {
-      checkSurveyKeys(match, tools, report.under(section, index, "match"));
-      for (const key of ["resources_within", "resources_outside"] as const) {
-        if (!match[key]) continue;
-        const here = report.under(section, index, "match");
-        for (const source of match[key]) checkGlob(key, source, here);
-        const scope = JSON.stringify([match.tool, match.operation, match.effect]);
-        const lacking = getOrInsert(results, scope, () => toolsWithNoResource(match, tools));
-        if (lacking.length > 0)
-          here.warn([key], `${RESULTS[key]} for ${quoteSome(lacking)}, whose calls name no \`resource\``);
-      }
+      checkMatch(match, report.under(section, index, "match"));
     }
   }
 }

@@ -10,6 +10,7 @@ import { type Writer, writersOf } from "../history.js";
 import { compileMatch, rulesInForce, toolTest } from "../rules.js";
 import {
   ANY_TOOL,
+  type BudgetDocument,
   type CallMatchDocument,
   type MatchDocument,
   type PolicyDocument,
@@ -17,6 +18,7 @@ import {
 } from "../schema.js";
 import { operationDocuments } from "../tools.js";
 import type { Reporter } from "./reporter.js";
+import { checkPath } from "./tools.js";
 
 /**
  * With up to 1,000 rules, each is compared with all earlier ones. With more, it is compared with only the first few.
@@ -101,7 +103,7 @@ function comparisonWarning(comparison: Comparison, known: KnownNames): string | 
   return advice && `\`action.${comparison.fact}\` is never ${literal(comparison.value)}; ${advice}`;
 }
 
-function knownNamesOf({ tools = {}, tasks = {} }: PolicyDocument): KnownNames {
+function knownNames({ tools = {}, tasks = {} }: PolicyDocument): KnownNames {
   return {
     tool: Object.hasOwn(tools, ANY_TOOL) ? undefined : new Set(Object.keys(tools)),
     operation: new Set(Object.values(tools).flatMap((tool) => operationDocuments(tool).map(([name]) => name))),
@@ -182,6 +184,26 @@ function checkRule(rule: RuleDocument, known: KnownNames, report: Reporter): Rea
   return condition?.readsTask ? condition.remembered : undefined;
 }
 
+function checkCap({ max_items, sum, max }: BudgetDocument, report: Reporter): void {
+  if (sum !== undefined && max_items !== undefined) {
+    report.error(["max_items"], "counts items, so it cannot go with `sum`; the cap of a sum is `max`");
+  } else if (sum !== undefined && max === undefined) {
+    report.error(["sum"], "needs `max`: the cap on the sum");
+  } else if (sum === undefined && max !== undefined) {
+    report.error(["max"], "needs `sum`: the argument to add up; the cap on items is `max_items`");
+  } else if (sum === undefined && max_items === undefined) {
+    report.error([], "needs `max_items`, or `sum` and `max`");
+  }
+}
+
+function checkSum(sum: string, { match }: BudgetDocument, { tools = {} }: PolicyDocument, report: Reporter): void {
+  const schemas = match?.tool?.map((tool) => (Object.hasOwn(tools, tool) ? tools[tool]?.input_schema : undefined));
+  for (const schema of new Set(schemas ?? [undefined])) if (!checkPath(["sum"], sum, schema, report)) return;
+  if (!match && Object.keys(tools).length > 1) {
+    report.warn(["sum"], `with no \`match\`, a call of any tool is denied unless it has ${quote(sum)}`);
+  }
+}
+
 /** Whether `earlier` is certain to match every call that `later` matches. */
 function shadows(earlier: RuleDocument, later: RuleDocument): boolean {
   if (earlier.when !== undefined || (earlier.max_items ?? Infinity) < (later.max_items ?? Infinity)) return false;
@@ -219,7 +241,7 @@ function checkShadowing(document: PolicyDocument, report: Reporter): void {
 }
 
 export function checkRules(document: PolicyDocument, report: Reporter): void {
-  const known = knownNamesOf(document);
+  const known = knownNames(document);
   for (const section of ["rules", "budgets"] as const) {
     const ids = new Set<string>();
     for (const [index, { id, match = {} }] of (document[section] ?? []).entries()) {
@@ -235,4 +257,8 @@ export function checkRules(document: PolicyDocument, report: Reporter): void {
   });
   checkRemembered(document, readers, report);
   checkShadowing(document, report);
+  for (const [index, budget] of (document.budgets ?? []).entries()) {
+    checkCap(budget, report.under("budgets", index));
+    if (budget.sum !== undefined) checkSum(budget.sum, budget, document, report.under("budgets", index));
+  }
 }
