@@ -154,3 +154,26 @@ describe.each(DATABASES)("on %s", (kind) => {
     expect(await searchAll(database)).toHaveLength(12);
   });
 });
+
+test.each(DATABASES)("on %s, `text` finds only the arguments' values, however long the evidence is", async (kind) => {
+  const database = await openDatabase(await newDatabaseUrl(kind));
+  onTestFinished(() => database.close());
+  const long = '"\\\u0001'.repeat(3000);
+  const given = { order: 4711, lines: [{ note: 'Say "hi": now' }], urgent: true };
+  const evidence = [
+    [given, null],
+    [given, { context: { desk: "berlin" } }],
+    [given, { context: { desk: "berlin", long } }],
+    // Between them, these are cut at every place in an escape.
+    ...Array.from({ length: 10 }, (_, n) => [{ ...given, body: `${"x".repeat(n)}dear ${long}` }, null]),
+  ].map(([args, basis]) => ({ arguments: JSON.stringify(args), basis: basis && JSON.stringify(basis) }));
+  const records = evidence.map((_, n) => record(NOW + n, { evidence: "full" }));
+  const byId = new Map(records.map(({ id }, n) => [id, evidence[n]]));
+  await database.write((db) => auditOn(database).write(db, records, byId));
+
+  const counts = {};
+  for (const text of ["4711", '"hi": NOW', 'dear "\\', "order", "note", "berlin", "true", "u00"]) {
+    counts[text] = (await searchAll(database, { filters: { text } })).length;
+  }
+  expect(counts).toEqual({ 4711: 13, '"hi": NOW': 13, 'dear "\\': 10, order: 0, note: 0, berlin: 0, true: 0, u00: 0 });
+});

@@ -2,17 +2,10 @@
 // decision nothing. For those the database passes over the blocks that lack the value's text, and the rest are read.
 import { type RawBuilder, type SqlBool, sql } from "kysely";
 import { type DecisionRecord, NOT_KEPT } from "../../api/audit.js";
-import { isJsonText } from "../../base/json.js";
+import { unescaped, valueEnd } from "../../base/json-text.js";
 import { composed } from "../../base/text.js";
 import type { DialectName, QueryRunner } from "../driver.js";
-import {
-  collectValues,
-  evidenceFields,
-  fromLine,
-  type IndexedField,
-  type StoredRecord,
-  severalRoles,
-} from "./records.js";
+import { collectValues, fromLine, type IndexedField, type StoredRecord, severalRoles } from "./records.js";
 
 /** The start of full evidence, in which `text` is looked for. */
 const SEARCHED_EVIDENCE = `substr(arguments, 1, ${16 * 1024})`;
@@ -40,6 +33,19 @@ function holds(value: unknown, text: string): boolean {
   return (
     (typeof value === "string" || typeof value === "number") && value !== NOT_KEPT && lowered(`${value}`).includes(text)
   );
+}
+
+/** A number, or a string that may be a key or be cut short, even inside an escape. */
+const SCALAR = /-?\d[\d.e+-]*|"((?:[^"\\]+|\\[^u]|\\u.{4})*)(?:"(:)?|.*)/g;
+
+/** The strings and numbers of the arguments at the start of full evidence, which may end anywhere. */
+function argumentValues(start: string): string[] {
+  const json = start.startsWith("[") ? start.slice(1, valueEnd(start, 1)) : start;
+  const values: string[] = [];
+  for (const [number, raw, colon] of json.matchAll(SCALAR)) {
+    if (!colon) values.push(raw === undefined ? number : unescaped(raw));
+  }
+  return values;
 }
 
 /** Adds the values of a record in which `text` is looked for, but for those in full evidence. */
@@ -120,11 +126,7 @@ export class Matcher {
       where id in (${sql.join(records.map(({ id }) => id))}) and ${this.#mayHoldText(db.dialect, SEARCHED_EVIDENCE)}`.execute(
       db,
     );
-    const fitting = rows.filter(({ start }) =>
-      isJsonText(start)
-        ? holds(evidenceFields(start).arguments, text)
-        : holds(start, JSON.stringify(text).slice(1, -1)),
-    );
+    const fitting = rows.filter(({ start }) => holds(argumentValues(start), text));
     return records.filter(({ id }) => fitting.some((row) => row.id === id));
   }
 
