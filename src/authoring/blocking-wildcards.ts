@@ -6,7 +6,7 @@ import { WILDCARD } from "../engine/roles.js";
 import type { CompiledPolicy } from "../policy/compile.js";
 import { GLOBAL } from "../policy/schema.js";
 import type { SanitizingLayer } from "../sanitize/rules.js";
-import { ANY_OTHER, rolesOf, toolsOf } from "./access/names.js";
+import { ANY_OTHER, coveredRoles, coveredTools } from "./access/names.js";
 
 const MAX_LISTED_NAMES = 30;
 
@@ -44,14 +44,14 @@ function unlistedToolText(name: string, listed: readonly string[]): string {
  */
 export function newBlockingWildcards(from: CompiledPolicy | undefined, to: CompiledPolicy): BlockingWildcard[] {
   // Roles that only the old policy names count too, since callers may still have them.
-  const named = rolesOf(from ? [from, to] : [to]).filter((role) => role !== "" && role !== ANY_OTHER);
+  const named = coveredRoles(from ? [from, to] : [to]).filter((role) => role !== "" && role !== ANY_OTHER);
   const listed = Object.keys(to.document.tools ?? {});
   return Object.keys(to.document.data_policies ?? {}).flatMap((name) => {
     const block = blockingWildcardIn(to, name);
     if (!block) return [];
     const { layer, entry } = block;
     const earlier = blockingWildcardIn(from, name)?.layer;
-    const reached = name === GLOBAL ? toolsOf([to]).filter((tool) => to.layersFor(tool).includes(layer)) : [name];
+    const reached = name === GLOBAL ? coveredTools([to]).filter((tool) => to.layersFor(tool).includes(layer)) : [name];
     const covered = reached.filter((tool) => !earlier || !from?.layersFor(tool).includes(earlier));
     if (earlier && covered.length === 0) return [];
     // A policy with no `tools` serves only `/sanitize`, where every name is a tool.

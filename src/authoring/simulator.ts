@@ -71,11 +71,6 @@ export class Simulator {
     this.taskTtlSeconds = taskTtlSeconds;
   }
 
-  /** How many buckets, tasks and allows it holds. */
-  get size(): number {
-    return this.#buckets.size + this.#tasks.size + this.#kept.size;
-  }
-
   /** `runs` says whether the call was charged and joined its task's history. Throws where the service would. */
   decide(policy: Policy, call: Call, given: SimulatedCall): { outcome: Outcome; reply: DecisionReply; runs: boolean } {
     const { now, explain, dryRun, cannotMeet, keyName, verdict, hasJudge, objection } = given;

@@ -20,7 +20,7 @@ const LABELS: Record<Direction, { text: string; style: Style }> = {
 };
 
 /** Two files are two versions of one tenant, whatever their names. In folders, tenants are paired by name. */
-async function diffsOf(oldPath: string, newPath: string): Promise<TenantDiff[]> {
+async function diffPaths(oldPath: string, newPath: string): Promise<TenantDiff[]> {
   const [oldIsFolder, newIsFolder] = [oldPath, newPath].map((path) =>
     statSync(path, { throwIfNoEntry: false })?.isDirectory(),
   );
@@ -54,7 +54,7 @@ function conclusion(tenants: readonly TenantDiff[]): string {
 }
 
 async function diff(oldPath: string, newPath: string, options: { failOnWiden?: true; json?: true }): Promise<void> {
-  const tenants = await diffsOf(oldPath, newPath);
+  const tenants = await diffPaths(oldPath, newPath);
   const widens = tenants.some((tenant) => tenant.widens);
   if (widens && options.failOnWiden) process.exitCode = EXIT_FAILED_CHECK;
   if (options.json) return printJson({ widens, tenants });

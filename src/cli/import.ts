@@ -39,7 +39,7 @@ function isSavedList([word = "", ...others]: string[]): boolean {
 }
 
 /** The saved list, or the live server, that the command line names. `words` are its operands. */
-function sourceOf(words: string[], afterDashes: string[], options: SourceOptions): string | Server {
+function chooseSource(words: string[], afterDashes: string[], options: SourceOptions): string | Server {
   const upstream = upstreamServer(options);
   const [first, ...args] = words;
   if (upstream && first === undefined) return upstream;
@@ -50,9 +50,9 @@ function sourceOf(words: string[], afterDashes: string[], options: SourceOptions
   throw badInput("Give one of `-- COMMAND…`, `--upstream URL` and a file that holds a `tools/list` result");
 }
 
-async function catalogOf(program: Command, words: string[], options: SourceOptions): Promise<Catalog> {
+async function loadCatalog(program: Command, words: string[], options: SourceOptions): Promise<Catalog> {
   const { server, timeout } = options;
-  const source = sourceOf(words, wordsAfterDashes(program), options);
+  const source = chooseSource(words, wordsAfterDashes(program), options);
   if (typeof source === "string") return readCatalog(await readInput(source, MAX_DOCUMENT_BYTES), server);
   // A wrong name is refused before the server is started.
   prefixOf(server);
@@ -188,7 +188,7 @@ export function addImport(program: Command): void {
     .option("-y, --yes", "with --merge, accept the changed tools that it shows")
     .option("--json", "print JSON")
     .action(async (words: string[], options: McpOptions) =>
-      importMcp(await catalogOf(program, words, options), options),
+      importMcp(await loadCatalog(program, words, options), options),
     );
   command
     .command("shield")

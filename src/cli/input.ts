@@ -1,4 +1,6 @@
 import { createReadStream, statSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { getOrInsert } from "../base/collections.js";
 import { ShieldError } from "../base/errors.js";
 import { MAX_DOCUMENT_BYTES, policyFilesIn, readAtMost } from "../base/files.js";
 import { quote } from "../base/text.js";
@@ -29,17 +31,18 @@ function policyFilesAt(path: string): string[] {
   return files;
 }
 
-/** Checks a policy file, or each one in a folder as the service would. */
-export async function checkPolicies(path: string): Promise<(PolicyCheck & { file: string })[]> {
+/** Checks policy files, and each one in a folder, as the service would. Within a folder, a tenant may have one file. */
+export async function checkPolicies(paths: string[]): Promise<(PolicyCheck & { file: string })[]> {
   const wildcards = wildcardsEnabled(process.env);
   const firstFiles = new Map<string, string>();
   const checks = [];
-  for (const file of policyFilesAt(path)) {
+  for (const [path, file] of new Map(paths.flatMap(policyFilesAt).map((one) => [resolve(one), one]))) {
     const check = await checkPolicyFile(file, wildcards);
-    const tenant = check.policy?.tenant;
-    const first = tenant && firstFiles.get(tenant);
-    if (first) check.errors.push(sharedTenantFault(tenant, [first, file]));
-    else if (tenant) firstFiles.set(tenant, file);
+    if (check.policy) {
+      const { tenant } = check.policy;
+      const first = getOrInsert(firstFiles, JSON.stringify([dirname(path), tenant]), () => file);
+      if (first !== file) check.errors.push(sharedTenantFault(tenant, [first, file]));
+    }
     checks.push({ file, ...check });
   }
   return checks;
@@ -47,7 +50,7 @@ export async function checkPolicies(path: string): Promise<(PolicyCheck & { file
 
 /** The policies of a file or folder, by tenant. Throws, with every fault, if one is broken. */
 export async function loadPolicies(path: string): Promise<Map<string, CompiledPolicy>> {
-  const checks = await checkPolicies(path);
+  const checks = await checkPolicies([path]);
   const errors = checks.flatMap((check) => check.errors);
   if (errors.length > 0) throw new ShieldError("invalid_policy", "A policy is not valid", errors);
   return new Map(checks.flatMap(({ policy }) => (policy ? [[policy.tenant, compilePolicy(policy)]] : [])));

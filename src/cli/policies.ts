@@ -59,7 +59,7 @@ interface Change extends PolicyFile {
 }
 
 async function validFiles(folder: string, only: string | undefined): Promise<PolicyFile[]> {
-  const checks = await checkPolicies(folder);
+  const checks = await checkPolicies([folder]);
   const errors = checks.flatMap((check) => check.errors);
   if (errors.length > 0) throw new ShieldError("invalid_policy", "A policy is not valid; nothing was saved", errors);
   const files = checks.flatMap(({ file, policy }) =>

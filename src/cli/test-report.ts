@@ -1,5 +1,4 @@
-import type { Coverage } from "../authoring/tests/coverage.js";
-import { failureOf, type StepResult, type TestResult } from "../authoring/tests/run.js";
+import { type Coverage, failedStep, type StepResult, type TestResult } from "../authoring/tests/run.js";
 import { groupBy } from "../base/collections.js";
 import type { Json } from "../base/json.js";
 import { plural, printable, quote } from "../base/text.js";
@@ -8,13 +7,13 @@ import { paint, table } from "./output.js";
 
 const MAX_SHOWN_LENGTH = 2000;
 
-function countOf(results: readonly TestResult[], wanted: TestResult["status"]): number {
+function countCases(results: readonly TestResult[], wanted: TestResult["status"]): number {
   return results.filter(({ status }) => status === wanted).length;
 }
 
 /** A run in which no case passed is a failure too. */
 export function isSuccess(results: readonly TestResult[]): boolean {
-  return countOf(results, "failed") === 0 && countOf(results, "passed") > 0;
+  return countCases(results, "failed") === 0 && countCases(results, "passed") > 0;
 }
 
 function shown(value: Json | undefined): string {
@@ -40,7 +39,7 @@ function failureLines({ step, reply, error, mismatches }: StepResult): string[] 
 }
 
 function failedCaseLines(result: TestResult): string[] {
-  const failure = failureOf(result);
+  const failure = failedStep(result);
   if (!failure) return [];
   const { file, name, steps } = result.test;
   const which = steps.length > 1 ? `, step ${result.steps.length} of ${steps.length}` : "";
@@ -52,7 +51,7 @@ function failedCaseLines(result: TestResult): string[] {
 
 function fileLines(results: [TestResult, ...TestResult[]]): string[] {
   const file = printable(results[0].test.file);
-  const skipped = countOf(results, "skipped");
+  const skipped = countCases(results, "skipped");
   const lines = isSuccess(results)
     ? [`${paint("green", "ok")}    ${file}: ${plural(results.length - skipped, "case")}`]
     : results.flatMap(failedCaseLines);
@@ -74,8 +73,8 @@ function coverageLines({ tenant, cases, unreached }: Coverage): string[] {
 }
 
 export function reportText(results: readonly TestResult[], coverage: readonly Coverage[]): string {
-  const skipped = countOf(results, "skipped");
-  const counts = `${countOf(results, "passed")} passed, ${countOf(results, "failed")} failed`;
+  const skipped = countCases(results, "skipped");
+  const counts = `${countCases(results, "passed")} passed, ${countCases(results, "failed")} failed`;
   const parts = [
     groupBy(results, ({ test }) => test.file).flatMap(fileLines),
     coverage.flatMap(coverageLines),
@@ -90,7 +89,7 @@ export function reportText(results: readonly TestResult[], coverage: readonly Co
 export function reportJson(results: readonly TestResult[], coverage: readonly Coverage[]): object {
   const cases = results.map((result) => {
     const { test, steps, status } = result;
-    const { error, mismatches, reply } = failureOf(result) ?? {};
+    const { error, mismatches, reply } = failedStep(result) ?? {};
     return {
       file: test.file,
       line: test.line,
@@ -100,7 +99,7 @@ export function reportJson(results: readonly TestResult[], coverage: readonly Co
       ...(status === "failed" && { ...(test.steps.length > 1 && { step: steps.length }), error, mismatches, reply }),
     };
   });
-  const [passed, failed, skipped] = (["passed", "failed", "skipped"] as const).map((one) => countOf(results, one));
+  const [passed, failed, skipped] = (["passed", "failed", "skipped"] as const).map((one) => countCases(results, one));
   return { ok: isSuccess(results), passed, failed, ...(skipped && { skipped }), cases, coverage };
 }
 
@@ -111,14 +110,14 @@ function xml(text: string): string {
 }
 
 function counts(results: readonly TestResult[]): string {
-  return `tests="${results.length}" failures="${countOf(results, "failed")}"`;
+  return `tests="${results.length}" failures="${countCases(results, "failed")}"`;
 }
 
 function testCase(result: TestResult): string {
   const { name, file, line } = result.test;
   const tag = `<testcase name="${xml(name)}" classname="${xml(file)}" file="${xml(file)}" line="${line}"`;
   if (result.status === "skipped") return `    ${tag}><skipped/></testcase>`;
-  const failed = failureOf(result);
+  const failed = failedStep(result);
   if (!failed) return `    ${tag}/>`;
   const which = result.test.steps.length > 1 ? ` in step ${result.steps.length}` : "";
   const message = failed.error ?? `Not as expected${which}: ${failed.mismatches.map(({ path }) => path).join(", ")}`;

@@ -1,10 +1,9 @@
 import { mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
-import { coverageOf } from "../authoring/tests/coverage.js";
 import { readTestFile, type TestCase, type TestStep } from "../authoring/tests/file.js";
 import type { Reply } from "../authoring/tests/routes.js";
-import { resultOf, runOffline, runStep, type TestResult } from "../authoring/tests/run.js";
+import { caseResult, measureCoverage, runOffline, runStep, type TestResult } from "../authoring/tests/run.js";
 import type { Fault } from "../base/errors.js";
 import { fileErrorText, policyFilesIn } from "../base/files.js";
 import { quote } from "../base/text.js";
@@ -101,7 +100,7 @@ function asPolicySaid(reply: Reply & { observed?: object }): Reply {
 async function runLive(test: TestCase, sources: Sources, url: string): Promise<TestResult> {
   const { file, steps } = test;
   const [step] = steps;
-  if (!step || steps.length > 1 || step.now !== undefined || step.route === "remember") return resultOf(test, []);
+  if (!step || steps.length > 1 || step.now !== undefined || step.route === "remember") return caseResult(test, []);
   const { route, request } = step;
   // The service checks the request's shape, so it is sent as it was written.
   const body = { role: null, ...request, ...(route === "decide" && { dry_run: true }) } as never;
@@ -110,7 +109,7 @@ async function runLive(test: TestCase, sources: Sources, url: string): Promise<T
   const result = await runStep(step, send, faultsOfCase);
   // The service's policy is the one under test. A local copy is used only to report coverage.
   const local = await sources.policyFor(file, request.tenant).catch(() => undefined);
-  return resultOf(test, [local?.version === result.reply?.policy_version ? { ...result, policy: local } : result]);
+  return caseResult(test, [local?.version === result.reply?.policy_version ? { ...result, policy: local } : result]);
 }
 
 function writeReport(path: string, text: string): void {
@@ -150,7 +149,7 @@ async function test(
         : runLive(one, sources, url)),
     );
   }
-  const coverage = coverageOf(results, await sources.givenPolicies());
+  const coverage = measureCoverage(results, await sources.givenPolicies());
   if (!isSuccess(results)) process.exitCode = EXIT_FAILED_CHECK;
   if (json) printJson(reportJson(results, coverage));
   else if (results.length > 0) print(reportText(results, coverage));

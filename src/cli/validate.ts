@@ -1,35 +1,16 @@
 import { statSync } from "node:fs";
-import { dirname, resolve } from "node:path";
 import type { Command } from "commander";
 import { isTestFile } from "../base/files.js";
 import { plural } from "../base/text.js";
-import { type PolicyCheck, sharedTenantFault } from "../policy/check.js";
 import { policyVersion } from "../policy/compile.js";
 import { checkPolicies } from "./input.js";
 import { badInput, EXIT_FAILED_CHECK, faultLine, print, printJson } from "./output.js";
 
-/**
- * A shell expands `policies/*` to single files, tests included, so this skips tests and regroups the rest by folder.
- */
-async function checkAll(paths: string[]): Promise<(PolicyCheck & { file: string })[]> {
+async function validate(paths: string[], { strict, json }: { strict?: boolean; json?: boolean }): Promise<void> {
+  // A shell expands `policies/*` to single files, tests included.
   const policies = paths.filter((path) => !isTestFile(path) || !statSync(path, { throwIfNoEntry: false })?.isFile());
   if (policies.length === 0) throw badInput("These are test files, not policies; run them with `shield-pdp test`");
-  const checks = new Map<string, PolicyCheck & { file: string }>();
-  for (const path of policies) for (const check of await checkPolicies(path)) checks.set(resolve(check.file), check);
-
-  const firstFiles = new Map<string, string>();
-  for (const [path, { file, policy, errors }] of checks) {
-    if (!policy || errors.length > 0) continue;
-    const folderAndTenant = JSON.stringify([dirname(path), policy.tenant]);
-    const first = firstFiles.get(folderAndTenant);
-    if (first) errors.push(sharedTenantFault(policy.tenant, [first, file]));
-    else firstFiles.set(folderAndTenant, file);
-  }
-  return [...checks.values()];
-}
-
-async function validate(paths: string[], { strict, json }: { strict?: boolean; json?: boolean }): Promise<void> {
-  const files = (await checkAll(paths)).map(({ file, policy, errors, warnings }) => ({
+  const files = (await checkPolicies(policies)).map(({ file, policy, errors, warnings }) => ({
     file,
     tenant: policy?.tenant ?? null,
     policy_version: policy ? policyVersion(policy) : null,

@@ -10,7 +10,7 @@ import { ResourceIndex } from "../engine/resource-index.js";
 import { WILDCARD } from "../engine/roles.js";
 import { Spellings } from "../engine/spellings.js";
 import type { SanitizingPolicy } from "../sanitize/rules.js";
-import { historyUseOf } from "./history.js";
+import { compileHistoryUse } from "./history.js";
 import { compileLayer, compilePlaceholders, compileProse } from "./layers.js";
 import { compileBudget, compileRule, rulesInForce, toolTest } from "./rules.js";
 import { ANY_TOOL, GLOBAL, type PolicyDocument } from "./schema.js";
@@ -121,7 +121,7 @@ export function compilePolicy({ tenant, canonical, wildcards }: CheckedPolicy): 
     placeholders: compilePlaceholders(document),
     prose: compileProse(document),
     tierTtl: { ...DEFAULT_TIER_TTL, ...document.tier_ttl },
-    history: historyUseOf(document, rules, budgets),
+    history: compileHistoryUse(document, rules, budgets),
     surveys: [...rules, ...budgets].some(({ match }) => isSurveying(match)),
     readsNow: rules.some(({ when }) => when?.readsNow),
   };

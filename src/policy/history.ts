@@ -32,7 +32,7 @@ function hasKey(tool: ToolDocument, key: "targets" | "trusts"): boolean {
 }
 
 /** Undefined for a policy with no `after`, `not_after`, `remember` or `targets`, and no condition that reads `task`. */
-export function historyUseOf(document: PolicyDocument, rules: Rule[], budgets: Budget[]): HistoryUse | undefined {
+export function compileHistoryUse(document: PolicyDocument, rules: Rule[], budgets: Budget[]): HistoryUse | undefined {
   const earlier = [...rules, ...budgets].flatMap(({ match }) => match.earlier);
   const names = new Map<string, { keyed: boolean; tools: string[] }>();
   for (const { name, tool, document: written } of writersOf(document)) {

@@ -8,8 +8,7 @@ import type { Action, Decision } from "../engine/facts.js";
 import { FILES, KindGlob } from "../engine/file-kinds.js";
 import { Glob, starPattern } from "../engine/glob.js";
 import { type EarlierMatch, entryId } from "../engine/history/task-history.js";
-import type { Match } from "../engine/match.js";
-import { type TouchMatch, touchesAny } from "../engine/match.js";
+import { type Match, type TouchMatch, touchesAny } from "../engine/match.js";
 import type { Budget, Rule } from "../engine/model.js";
 import { isReallyWithin } from "../engine/readings.js";
 import { WILDCARD } from "../engine/roles.js";
@@ -138,7 +137,7 @@ function compileEarlier(
   return { key, id: entryId("match", text, permits), text, tools: written.tool, globCost, orNoTask, fits };
 }
 
-function approvalTermsOf({ approvers, confirm }: RuleDocument): ApprovalTerms | undefined {
+function compileApprovalTerms({ approvers, confirm }: RuleDocument): ApprovalTerms | undefined {
   return approvers || confirm ? { ...(approvers && { approvers }), ...(confirm && { confirm }) } : undefined;
 }
 
@@ -151,7 +150,7 @@ export function compileRule(rule: RuleDocument): Rule {
     maxItems: rule.max_items,
     clamp: rule.clamp ?? false,
     ttlSeconds: rule.ttl_seconds ?? Infinity,
-    approvalTerms: approvalTermsOf(rule),
+    approvalTerms: compileApprovalTerms(rule),
     message: rule.message || `The rule ${quote(rule.id)} ${VERBS[rule.decision]} this call`,
   };
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { usableTools } from "../../src/authoring/access/usable-tools.js";
+import { usableTools } from "../../src/authoring/access/matrix.js";
 import { decide } from "../../src/engine/decide.js";
 import { callOf, compiled } from "../support/policies.js";
 import { load, picker, randomCall, randomHistory, randomPolicy } from "./random.js";

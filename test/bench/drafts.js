@@ -12,7 +12,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join, parse } from "node:path";
 import { parseArgs } from "node:util";
-import { usableTools } from "../../dist/authoring/access/usable-tools.js";
+import { usableTools } from "../../dist/authoring/access/matrix.js";
 import { readCatalog } from "../../dist/authoring/import/catalog.js";
 import { draftTools } from "../../dist/authoring/import/mcp.js";
 import { Simulator } from "../../dist/authoring/simulator.js";

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
-import { Simulator } from "../../src/authoring/simulator.js";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { ExpiringMap, Simulator } from "../../src/authoring/simulator.js";
 import { runCli } from "../support/cli.js";
 import { callOf, compiled } from "../support/policies.js";
 import { startService, tempDir } from "../support/service.js";
@@ -45,12 +45,16 @@ test("against a service, a case with steps is reported as skipped", async ({ onT
 test("the simulator drops what has expired, and nothing else", () => {
   const rules = [{ id: "again", match: { after: { tool: "x" } }, decision: "deny" }];
   const [inForce, simulator] = [compiled({ ...policy, rules }), new Simulator(60)];
+  const keep = vi.spyOn(ExpiringMap.prototype, "keep");
+  onTestFinished(() => keep.mockRestore());
   const ask = (task, second) =>
     simulator.decide(inForce, callOf({ task_id: `t${task}` }), { now: second * 1000 }).reply.reason.rule;
   for (let second = 0; second < 5000; second++) {
     expect(ask(second, second)).toBe("small-read");
     if (second >= 59) expect(ask(second - 59, second)).toBe("again");
   }
-  expect(simulator.size).toBeLessThan(2 * 1024);
+  const maps = [...new Set(keep.mock.contexts)];
+  expect(maps).toHaveLength(2);
+  expect(maps[0].size + maps[1].size).toBeLessThan(2 * 1024);
   expect(ask(4999, 6000)).toBe("small-read");
 });

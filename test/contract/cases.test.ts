@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { readTestFile } from "../../src/authoring/tests/file.js";
-import { mismatches } from "../../src/authoring/tests/run.js";
+import { runStep } from "../../src/authoring/tests/run.js";
 import { runCli } from "../support/cli.js";
 import { replyChecker } from "../support/openapi.js";
 import { EXAMPLES, ROOT, startService } from "../support/service.js";
@@ -28,7 +28,7 @@ describe("over a socket, and as the OpenAPI document describes", () => {
       const reply = await service.post(`/${route}`, request);
       expect(reply.status).toBe(200);
       checkReply("POST", `/${route}`, reply);
-      expect(mismatches(expected, reply.body)).toEqual([]);
+      expect((await runStep({ expect: expected }, () => reply.body)).mismatches).toEqual([]);
     },
   );
 });

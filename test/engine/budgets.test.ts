@@ -1,6 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { accessMatrix } from "../../src/authoring/access/matrix.js";
-import { usableTools } from "../../src/authoring/access/usable-tools.js";
+import { accessMatrix, usableTools } from "../../src/authoring/access/matrix.js";
 import { diffPolicies } from "../../src/authoring/diff/diff.js";
 import { Simulator } from "../../src/authoring/simulator.js";
 import { add, remainder } from "../../src/base/decimals.js";

@@ -17,7 +17,7 @@ import type { BudgetLimit, Reason } from "../../engine/ruling.js";
 import type { MatchDocument } from "../../policy/schema.js";
 import { type Escalation, escalatedFacts } from "./escalations.js";
 import { ANY_OTHER, anyOf } from "./names.js";
-import { type Predicate, thresholdOf } from "./predicates.js";
+import { type Predicate, parseThreshold } from "./predicates.js";
 import { BLANK_CALL, type Candidate } from "./rule-masks.js";
 import type { CallerView, OperationView } from "./views.js";
 
@@ -54,7 +54,7 @@ function canTestResources({ fixedResources }: OperationView, action: Action): bo
 }
 
 /** The parts of a `match` that cannot be tested without a real call: its tool patterns, resource globs and history. */
-function predicatesOf({ written, source }: Candidate, view: OperationView, action: Action): Predicate[] {
+function matchPredicates({ written, source }: Candidate, view: OperationView, action: Action): Predicate[] {
   const { tool, templatesKey } = view;
   const patterns = tool === ANY_OTHER ? written.tool?.filter((name) => name.includes("*")) : undefined;
   const predicates = patterns && !patterns.includes("*") ? [toolPredicate(patterns, true)] : [];
@@ -133,7 +133,7 @@ function conditionPredicate(
   };
   const factsRead = [...source.matchAll(/\baction\b(?:\.(\w+))?/g)].map(([, key = ""]) => facts[key] ?? facts);
   const text = quote(source) + (fails ? " cannot be evaluated" : "");
-  const comparison = thresholdOf(source);
+  const comparison = parseThreshold(source);
   const tested = comparison?.subject ?? source;
   const threshold = fails ? undefined : comparison;
   const testKey = JSON.stringify([tested, comparison?.side, fails, factsRead]);
@@ -141,7 +141,7 @@ function conditionPredicate(
 }
 
 /** Runs the rules on a call of `count` items. `listed` of them are given in lists, which a clamp cannot shorten. */
-export function decisionListOf(
+export function decisionList(
   view: CallerView,
   escalations: readonly Escalation[],
   count: number,
@@ -172,7 +172,7 @@ export function decisionListOf(
     const rule = candidate.source;
     const testable = { ...rule, match: testableMatch(candidate, operationView, action), when: undefined };
     if (!firstRule([testable], BLANK_CALL, action, undefined, classified)) continue;
-    const predicates = predicatesOf(candidate, operationView, action);
+    const predicates = matchPredicates(candidate, operationView, action);
     if (rule.when) {
       const fails = conditionPredicate(rule.when, action, operationView, true);
       branches.push(denial("condition_error", [...predicates, fails]));
@@ -192,5 +192,5 @@ export function budgetsCharged(
 ): (BudgetLimit & { predicates: Predicate[] })[] {
   return candidates.budgets
     .filter((candidate) => !failedKey(testableMatch(candidate, operationView, action), BLANK_CALL, action))
-    .map((candidate) => ({ ...candidate.source.limit, predicates: predicatesOf(candidate, operationView, action) }));
+    .map((candidate) => ({ ...candidate.source.limit, predicates: matchPredicates(candidate, operationView, action) }));
 }

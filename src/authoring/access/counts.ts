@@ -10,7 +10,7 @@ export interface CountRange {
 }
 
 /** Covers every count from 1 up. A range ends at each limit, and around each count, that the policies state. */
-export function countRangesOf(views: readonly CallerView[]): CountRange[] {
+export function countRanges(views: readonly CallerView[]): CountRange[] {
   const stated = views.flatMap(({ operationView, escalations }) => [
     operationView.operation?.facts.count ?? 1,
     ...escalations.map(({ set }) => set.count ?? 1),

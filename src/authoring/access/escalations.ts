@@ -25,7 +25,7 @@ export interface Scenario {
 }
 
 /** The resources that every call touches, or undefined if they depend on its arguments. */
-export function fixedResourcesOf(operation: Operation): string[] | undefined {
+export function fixedResourceNames(operation: Operation): string[] | undefined {
   if (operation.program || operation.templates.flat().some((part) => typeof part !== "string")) return undefined;
   try {
     return resourceNames(operation, {});
@@ -37,7 +37,7 @@ export function fixedResourcesOf(operation: Operation): string[] | undefined {
 function resourceEscalations({ resources }: Policy, operation: Operation, template: Template): Escalation[] {
   const { resourceBase, recursive } = operation;
   const topic = "resource";
-  const names = fixedResourcesOf({ ...operation, program: undefined, templates: [template] });
+  const names = fixedResourceNames({ ...operation, program: undefined, templates: [template] });
   if (names) {
     const touched = [...resources.touchedBy(names, recursive)];
     return touched.map(({ set }) => ({ topic, text: "", testKey: undefined, set }));
@@ -87,7 +87,7 @@ function destinationEscalations(policy: Policy, operation: Operation, domains: r
 }
 
 /** `domains` holds the internal domains of both policies in a diff, since one may be external to this policy. */
-export function escalationsOf(
+export function findEscalations(
   policy: Policy,
   operation: Operation | undefined,
   domains: readonly string[] = [],
@@ -161,7 +161,7 @@ function resultKey(escalations: readonly Escalation[]): string {
 }
 
 /** One scenario for each distinct result, the simplest first. There are few, since each fact has few values. */
-export function scenariosOf(byPolicy: readonly (readonly Escalation[])[]): Scenario[] {
+export function combineScenarios(byPolicy: readonly (readonly Escalation[])[]): Scenario[] {
   const keyOf = ({ escalations, when }: Scenario): string =>
     `${escalations.map(resultKey)} ${[...new Set(when.map(({ topic }) => topic))].sort()}`;
   const all = byPolicy.flatMap((escalations, side) => escalations.map((one) => ({ one, side })));

@@ -7,21 +7,23 @@
 // The engine's own rule matching runs on one call of each class (branches.ts). A test that needs real arguments, such
 // as a condition, is taken to go either way (predicates.ts). outcomes.ts sums the results up as one cell.
 // Classes with the same cache key share one result, which keeps a large policy quick.
+
 import type { AccessCell, AccessMatrix } from "../../api/access.js";
 import { getOrInsert, memoize } from "../../base/collections.js";
+import type { Call } from "../../engine/call.js";
 import { ROLE_ACTIONS } from "../../engine/facts.js";
-import { type Resolution, resolveRole, WILDCARD } from "../../engine/roles.js";
+import { type Resolution, resolveRole, resolveRoles, WILDCARD } from "../../engine/roles.js";
 import type { RoleEntry } from "../../engine/ruling.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
 import { ANY_TOOL } from "../../policy/schema.js";
-import { escalationsOf, generaliseShared } from "./escalations.js";
-import { ANY_OTHER, dataPolicyKey, reportedRole, reportedTool, rolesOf, toolsOf, valuesOf } from "./names.js";
-import { type AccessSummary, scenarioResultCache, summariseAccess } from "./outcomes.js";
+import { findEscalations, generaliseShared } from "./escalations.js";
+import { ANY_OTHER, coveredRoles, coveredTools, coveredValues, reportedRole, reportedTool } from "./names.js";
+import { type AccessSummary, scenarioResultCache, scenarioResults, summariseAccess } from "./outcomes.js";
 import { RuleMasks } from "./rule-masks.js";
 import { sampleArguments, sampleCall } from "./sample-call.js";
-import { type CallerClass, callerClassesOf, OperationView } from "./views.js";
+import { type CallerView, OperationView, resultsByRole } from "./views.js";
 
-export interface MatrixOptions {
+interface MatrixOptions {
   /** The roles to show, whether or not the policy names them. By default, all. */
   roles?: readonly string[];
   coversTool?: (tool: string) => boolean;
@@ -42,9 +44,13 @@ function cellEntry({ layer, index, action, block_when }: RoleEntry): NonNullable
   return { layer, index, action, ...(block_when && { block_when }) };
 }
 
-function roleEntryFields(resolution: Resolution, wildcards: boolean): Omit<AccessCell, keyof AccessSummary> {
+/** The part of a role's cells that is the same for every operation of a tool. */
+type EntryFields = Omit<AccessCell, keyof AccessSummary>;
+
+function roleEntryFields(policy: CompiledPolicy, tool: string, role: string): EntryFields {
+  const resolution = resolveRole(policy, tool, role);
   const entry = resolution.deciding?.reported;
-  const exempting = wildcards && !resolution.nearMiss ? exemptingEntry(resolution) : undefined;
+  const exempting = policy.wildcards && !resolution.nearMiss ? exemptingEntry(resolution) : undefined;
   return {
     policy_role_match: resolution.fields.policy_role_match,
     entry: entry ? cellEntry(entry) : null,
@@ -53,75 +59,41 @@ function roleEntryFields(resolution: Resolution, wildcards: boolean): Omit<Acces
   };
 }
 
-/** The part of a role's cells that is the same for every operation of a tool. */
-interface Column {
-  resolution: Resolution;
-  entryFields: ReturnType<typeof roleEntryFields>;
-  entryKey: string;
-}
-
-function columnOf(policy: CompiledPolicy, tool: string, role: string): Column {
-  const resolution = resolveRole(policy, tool, role);
-  const entryFields = roleEntryFields(resolution, policy.wildcards);
-  return { resolution, entryFields, entryKey: JSON.stringify(entryFields) };
-}
-
-/** The results that the operations of one class share. */
-interface OperationClass {
-  callers: CallerClass[];
-  byRole: Map<string, AccessSummary>;
-  /** A whole row's `cells`, by `dataPolicyKey`. */
-  byDataPolicy: Map<string, number[]>;
-}
-
 /** Assumes that no budget has been spent. The result is plain data, so it can cross threads. */
 export function accessMatrix(policy: CompiledPolicy, options: MatrixOptions = {}): AccessMatrix {
-  const { roles = rolesOf([policy]), coversTool = () => true, detailed = false } = options;
+  const { roles = coveredRoles([policy]), coversTool = () => true, detailed = false } = options;
   const masks = new RuleMasks(policy);
-  const actors = valuesOf([policy], "actor");
   // A task type that the policy lacks is denied everywhere, which would say nothing about any one cell.
-  const taskTypes = valuesOf([policy], "task_type").filter((type) => type !== ANY_OTHER || !policy.tasks);
+  const taskTypes = coveredValues([policy], "task_type").filter((type) => type !== ANY_OTHER || !policy.tasks);
+
+  const resultsFor = scenarioResultCache();
+  const byContent = new Map<string, AccessSummary>();
+  const summariesFor = resultsByRole([policy], roles, taskTypes, (callers) => {
+    const access = summariseAccess(
+      callers.map(({ when, views: [view] }) => ({ when, rules: view.candidates.rules, results: resultsFor(view) })),
+    );
+    return getOrInsert(byContent, JSON.stringify(access), () => access);
+  });
 
   const cells: AccessCell[] = [];
-  const cellPositions = new Map<AccessSummary, Map<string, number>>();
-  const resultsOf = scenarioResultCache();
-  const byOperationClass = new Map<string, OperationClass>();
-  const byContent = new Map<string, AccessSummary>();
-
-  /** For each role, the position of its cell in `cells`. */
-  function cellsOf(operationView: OperationView, dataKey: string, columns: () => Column[]): number[] {
-    const { callers, byRole, byDataPolicy } = getOrInsert(
-      byOperationClass,
-      operationView.operationClass(taskTypes),
-      () => ({
-        callers: callerClassesOf([operationView], actors, taskTypes),
-        byRole: new Map(),
-        byDataPolicy: new Map(),
+  const positions = new Map<AccessSummary, Map<string, number>>();
+  const rowCells = new Map<AccessSummary[], number[]>();
+  /** For each role, the position of its cell in `cells`. Rows with the same summaries have the same role entries. */
+  function cellPositions(summaries: AccessSummary[], entries: () => EntryFields[]): number[] {
+    return getOrInsert(rowCells, summaries, () =>
+      summaries.map((access, column) => {
+        const entry = entries()[column] as EntryFields;
+        const byEntry = getOrInsert(positions, access, () => new Map<string, number>());
+        return getOrInsert(byEntry, JSON.stringify(entry), () => cells.push({ ...access, ...entry }) - 1);
       }),
     );
-    function accessFor(resolution: Resolution): AccessSummary {
-      const access = summariseAccess(
-        callers.map(({ actor, taskType, when }) => {
-          const view = operationView.forCaller(resolution, actor, taskType);
-          return { when, rules: view.candidates.rules, results: resultsOf(view) };
-        }),
-      );
-      return getOrInsert(byContent, JSON.stringify(access), () => access);
-    }
-    function positionOf({ resolution, entryFields, entryKey }: Column): number {
-      const access = getOrInsert(byRole, operationView.roleClass(resolution), () => accessFor(resolution));
-      const byEntry = getOrInsert(cellPositions, access, () => new Map<string, number>());
-      return getOrInsert(byEntry, entryKey, () => cells.push({ ...access, ...entryFields }) - 1);
-    }
-    return getOrInsert(byDataPolicy, dataKey, () => columns().map(positionOf));
   }
 
-  const tools = toolsOf([policy]).filter((tool) => tool !== ANY_TOOL && coversTool(reportedTool(tool)));
+  const tools = coveredTools([policy]).filter((tool) => tool !== ANY_TOOL && coversTool(reportedTool(tool)));
   const rows = tools.flatMap((tool) => {
-    const dataKey = dataPolicyKey([policy], tool);
-    const columns = memoize(() => roles.map((role) => columnOf(policy, tool, role)));
+    const entries = memoize(() => roles.map((role) => roleEntryFields(policy, tool, role)));
     return [...(policy.tool(tool)?.operations.values() ?? [undefined])].map((operation) => {
-      const escalations = escalationsOf(policy, operation);
+      const escalations = findEscalations(policy, operation);
       const described = detailed ? escalations : generaliseShared([escalations])[0];
       const view = new OperationView(masks, tool, operation, described);
       const sample = operation && sampleArguments(policy, tool, operation);
@@ -131,7 +103,7 @@ export function accessMatrix(policy: CompiledPolicy, options: MatrixOptions = {}
         effect: operation && !operation.program ? operation.facts.effect : null,
         ...(policy.tool(tool)?.isPinned && { pinned: true as const }),
         ...(sample && { sample_arguments: sample }),
-        cells: cellsOf(view, dataKey, columns),
+        cells: cellPositions(summariesFor([view]), entries),
       };
     });
   });
@@ -155,4 +127,26 @@ export function cellsToTry(policy: CompiledPolicy, tool: string, role: string): 
     return operation && cell ? { ...row, sample_call: sampleCall(policy, tool, role, operation, cell.decision) } : row;
   });
   return { ...matrix, rows };
+}
+
+interface ToolQuestion extends Pick<Call, "roles" | "actor" | "task_type"> {
+  tools: readonly string[];
+}
+
+function permitsSomeCall(view: CallerView): boolean {
+  return scenarioResults(view).some(({ outcomes }) => outcomes.some(({ decision }) => decision !== "deny"));
+}
+
+/** Which of the tools one caller can ever use. It leaves a tool out only if every call to it is denied, even with no budget spent. */
+export function usableTools({ roles, actor, task_type, tools }: ToolQuestion, policy: CompiledPolicy): string[] {
+  const masks = new RuleMasks(policy);
+  const permits = new Map<string, boolean>();
+  return tools.filter((tool) => {
+    const resolution = resolveRoles(policy, tool, roles);
+    return [...(policy.tool(tool)?.operations.values() ?? [])].some((operation) => {
+      const [escalations] = generaliseShared([findEscalations(policy, operation)]);
+      const view = new OperationView(masks, tool, operation, escalations).forCaller(resolution, actor, task_type);
+      return getOrInsert(permits, view.key, () => permitsSomeCall(view));
+    });
+  });
 }

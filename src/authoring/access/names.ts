@@ -9,7 +9,7 @@ export const ANY_OTHER = "\ud800";
 
 const MAX_LISTED_NAMES = 5;
 
-function matchesOf({ document }: CompiledPolicy): MatchDocument[] {
+function writtenMatches({ document }: CompiledPolicy): MatchDocument[] {
   return [...(document.rules ?? []), ...(document.budgets ?? [])].map(({ match = {} }) => match);
 }
 
@@ -18,10 +18,10 @@ function sorted(names: readonly string[]): string[] {
 }
 
 /** The valid roles that the policies name, then `""` for a caller with no role, then `ANY_OTHER`. */
-export function rolesOf(policies: readonly CompiledPolicy[]): string[] {
+export function coveredRoles(policies: readonly CompiledPolicy[]): string[] {
   const named = policies.flatMap((policy) =>
     [
-      ...matchesOf(policy).flatMap(({ role = [] }) => role),
+      ...writtenMatches(policy).flatMap(({ role = [] }) => role),
       ...Object.values(policy.document.data_policies ?? {}).flatMap((layer) => [
         ...(layer.role_policies ?? []).map(({ role }) => role),
         ...(layer.sanitization_rules ?? []).flatMap(({ exempt_roles = [] }) => exempt_roles),
@@ -32,16 +32,16 @@ export function rolesOf(policies: readonly CompiledPolicy[]): string[] {
 }
 
 /** `""` for a call with no such field, then the values that the policies name, then `ANY_OTHER`. */
-export function valuesOf(policies: readonly CompiledPolicy[], key: "actor" | "task_type"): string[] {
+export function coveredValues(policies: readonly CompiledPolicy[], key: "actor" | "task_type"): string[] {
   const named = policies.flatMap((policy) => [
-    ...matchesOf(policy).flatMap((match) => match[key] ?? []),
+    ...writtenMatches(policy).flatMap((match) => match[key] ?? []),
     ...(key === "task_type" ? Object.keys(policy.document.tasks ?? {}) : []),
   ]);
   return [...sorted(["", ...named]), ANY_OTHER];
 }
 
 /** The tools that the policies name, then `ANY_OTHER` if one of them has a `*` tool. */
-export function toolsOf(policies: readonly CompiledPolicy[]): string[] {
+export function coveredTools(policies: readonly CompiledPolicy[]): string[] {
   const coversAll = policies.some((policy) => policy.tool(ANY_OTHER));
   const described = policies.flatMap(({ document }) => [
     ...Object.keys(document.tools ?? {}).filter((name) => name !== ANY_TOOL),
@@ -49,7 +49,7 @@ export function toolsOf(policies: readonly CompiledPolicy[]): string[] {
   ]);
   if (!coversAll) return sorted(described);
   const mentioned = policies.flatMap((policy) => [
-    ...matchesOf(policy).flatMap(({ tool = [] }) => tool),
+    ...writtenMatches(policy).flatMap(({ tool = [] }) => tool),
     ...Object.values(policy.document.tasks ?? {}).flatMap(({ tools = [] }) => tools),
   ]);
   return [...sorted([...described, ...mentioned.filter((name) => !name.includes("*"))]), ANY_OTHER];

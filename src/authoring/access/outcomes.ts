@@ -7,15 +7,15 @@ import { itemsNameResources } from "../../engine/charges.js";
 import { DECISIONS } from "../../engine/facts.js";
 import type { BudgetLimit } from "../../engine/ruling.js";
 import { toCount } from "../../policy/schema.js";
-import { type Branch, budgetsCharged, type DecisionList, decisionListOf, denial } from "./branches.js";
-import { type CountRange, countedRange, countRangesOf, mergeRanges } from "./counts.js";
-import { type Scenario, scenariosOf } from "./escalations.js";
+import { type Branch, budgetsCharged, type DecisionList, decisionList, denial } from "./branches.js";
+import { type CountRange, countedRange, countRanges, mergeRanges } from "./counts.js";
+import { combineScenarios, type Scenario } from "./escalations.js";
 import { isPossible, isSubset, type Predicate, type Qualifier } from "./predicates.js";
 import type { Candidates } from "./rule-masks.js";
 import type { CallerView } from "./views.js";
 
 /** The outcomes of one scenario, for calls of every size. */
-export interface ScenarioResult {
+interface ScenarioResult {
   when: Qualifier[];
   outcomes: AccessOutcome[];
   /** Equal for two scenarios that give the same decisions at the same counts, even by different rules. */
@@ -83,7 +83,7 @@ function scenarioResult(view: CallerView, ranges: readonly CountRange[], scenari
   const counted = ranges.map((range) => countedRange(view, escalations, range));
   for (const range of uniqueBy(counted, ({ max }) => max)) {
     // All items count as listed, so that no clamp applies and the outcome is that of a call of this size.
-    const branches = reachable(withBudgets(view, decisionListOf(view, escalations, range.max, range.max)));
+    const branches = reachable(withBudgets(view, decisionList(view, escalations, range.max, range.max)));
     taken.push(...branches.map((branch) => ({ ...range, branch })));
     if (branches.some(({ decision }) => decision !== branches[0]?.decision)) {
       topics.push(...branches.flatMap(({ predicates }) => predicates.map(({ topic }) => topic)));
@@ -109,9 +109,9 @@ function scenarioResult(view: CallerView, ranges: readonly CountRange[], scenari
   return { when, outcomes, decisions: decisions.sort().join(), topics };
 }
 
-export function scenarioResultsOf(view: CallerView): ScenarioResult[] {
-  const ranges = countRangesOf([view]);
-  return scenariosOf([view.escalations]).map((scenario) => scenarioResult(view, ranges, scenario));
+export function scenarioResults(view: CallerView): ScenarioResult[] {
+  const ranges = countRanges([view]);
+  return combineScenarios([view.escalations]).map((scenario) => scenarioResult(view, ranges, scenario));
 }
 
 /** The same view, with each rule's position in place of its id. */
@@ -120,10 +120,10 @@ function withNumberedRules(view: CallerView): CallerView {
   return { ...view, candidates: { ...view.candidates, rules } };
 }
 
-/** Returns a cached `scenarioResultsOf`. Views with equal keys share results, so these name each rule by its position. */
+/** Returns a cached `scenarioResults`. Views with equal keys share results, so these name each rule by its position. */
 export function scenarioResultCache(): (view: CallerView) => ScenarioResult[] {
   const byKey = new Map<string, ScenarioResult[]>();
-  return (view) => getOrInsert(byKey, view.key, () => scenarioResultsOf(withNumberedRules(view)));
+  return (view) => getOrInsert(byKey, view.key, () => scenarioResults(withNumberedRules(view)));
 }
 
 /** One caller class's results from `scenarioResultCache`, with the rules that their positions refer to. */

@@ -21,7 +21,7 @@ interface Threshold {
   inclusive: boolean;
 }
 
-export function thresholdOf(condition: string): Threshold | undefined {
+export function parseThreshold(condition: string): Threshold | undefined {
   const { subject, side, equal, number } = COMPARISON.exec(condition.trim().replace(/\s+/g, " "))?.groups ?? {};
   if (!subject || !side) return undefined;
   return { subject, side, bound: side === ">" ? Number(number) : -Number(number), inclusive: equal === "=" };

@@ -9,7 +9,7 @@ import { decide } from "../../engine/decide.js";
 import { DECISIONS, type Decision } from "../../engine/facts.js";
 import type { ArgumentPath, Operation } from "../../engine/model.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
-import { ANY_OTHER, valuesOf } from "./names.js";
+import { ANY_OTHER, coveredValues } from "./names.js";
 
 const TEXT = "example";
 const FOLDER = "/example";
@@ -26,12 +26,14 @@ const READ_PATH = /\b(?:arguments|context)(?:\.[a-z_]\w*\b(?!\())+/gi;
 const LITERAL = /'([^'\\]*)'|"([^"\\]*)"|(?<![\w.])-?\d+(?:\.\d+)?/g;
 
 /** A value of the type that a JSON Schema names. An object gets its required members only. */
-function sampleOf(schema: unknown): Json {
+function sampleValue(schema: unknown): Json {
   if (!isObject(schema)) return TEXT;
   const { type, required, properties } = schema;
   if (Array.isArray(schema.enum)) return schema.enum[0] ?? null;
   if (!Array.isArray(required)) return type === "object" ? {} : (BY_TYPE.get(type) ?? TEXT);
-  return Object.fromEntries(required.map((name) => [name, sampleOf(isObject(properties) && properties[String(name)])]));
+  return Object.fromEntries(
+    required.map((name) => [name, sampleValue(isObject(properties) && properties[String(name)])]),
+  );
 }
 
 function valueAt(args: JsonObject, { steps }: ArgumentPath): Json | undefined {
@@ -62,7 +64,7 @@ export function sampleArguments(policy: CompiledPolicy, tool: string, operation:
   const { counter, templates, recipients, name } = operation;
   for (const part of templates.flat()) if (typeof part === "object" && !part.optional) set(part.path, TEXT);
   if (typeof counter === "object") set(counter.limit ?? counter.items[0], counter.limit ? 1 : [TEXT]);
-  const required = sampleOf(policy.document.tools?.[tool]?.input_schema);
+  const required = sampleValue(policy.document.tools?.[tool]?.input_schema);
   if (isObject(required)) sample = { ...sample, ...required };
   const base = baseArgument(operation.resourceBase);
   if (base) set(parsePath(base), FOLDER);
@@ -88,7 +90,7 @@ function choicesFor(
   for (const key of ["actor", "task_type"] as const) {
     offer(
       key,
-      valuesOf([policy], key)
+      coveredValues([policy], key)
         .filter(Boolean)
         .map((name) => (name === ANY_OTHER ? TEXT : name)),
     );

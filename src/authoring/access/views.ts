@@ -1,21 +1,22 @@
 // Narrows a policy down to one operation, and then to one caller of it. Each step has a cache key, which is equal
 // for operations or callers that the policy treats alike.
+
 import { getOrInsert, groupBy } from "../../base/collections.js";
 import { sha256 } from "../../base/json.js";
 import { quote } from "../../base/text.js";
 import { checkTask } from "../../engine/decide.js";
 import { type Action, EFFECTS, type Effect } from "../../engine/facts.js";
 import type { Operation } from "../../engine/model.js";
-import { type Resolution, roleRefusal } from "../../engine/roles.js";
+import { type Resolution, resolveRole, roleRefusal } from "../../engine/roles.js";
 import { type Reason, Refusal } from "../../engine/ruling.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
-import { type Escalation, fixedResourcesOf } from "./escalations.js";
-import { ANY_OTHER, anyOf } from "./names.js";
+import { type Escalation, fixedResourceNames } from "./escalations.js";
+import { ANY_OTHER, anyOf, coveredValues, dataPolicyKey } from "./names.js";
 import type { Qualifier } from "./predicates.js";
 import { BLANK_CALL, type Candidates, type RuleMasks } from "./rule-masks.js";
 
 /** What a task type permits of one tool. */
-export interface TaskLimits {
+interface TaskLimits {
   effects: Effect[];
   /** Set only if the tool is `ANY_OTHER`, which must match one of these patterns. */
   patterns: string[] | undefined;
@@ -51,7 +52,7 @@ export class OperationView {
     this.tool = tool;
     this.operation = operation;
     this.escalations = escalations;
-    this.fixedResources = operation && fixedResourcesOf(operation);
+    this.fixedResources = operation && fixedResourceNames(operation);
     this.templatesKey = JSON.stringify([
       operation?.templates,
       operation?.resourceBase,
@@ -142,25 +143,63 @@ export class OperationView {
 }
 
 /** One actor and task type, standing for all that the policy treats in the same way. */
-export interface CallerClass {
+interface CallerClass {
   actor: string;
   taskType: string;
   when: Qualifier[];
 }
 
 /** The classes that the views tell apart. The first has no actor and no task type. */
-export function callerClassesOf(
+function callerClasses(
   views: readonly OperationView[],
   actors: readonly string[],
   taskTypes: readonly string[],
 ): CallerClass[] {
-  const classesOf = (key: "actor" | "task_type", names: readonly string[], topic: "actor" | "task") =>
+  const classes = (key: "actor" | "task_type", names: readonly string[], topic: "actor" | "task") =>
     groupBy(names, (name) => views.map((view) => view.classOf(key, name)).join()).map((alike) => ({
       name: alike[0],
       when: alike[0] === "" ? [] : [{ topic, text: `\`${key}\` is ${anyOf(alike)}` }],
     }));
-  const tasks = classesOf("task_type", taskTypes, "task");
-  return classesOf("actor", actors, "actor").flatMap((actor) =>
+  const tasks = classes("task_type", taskTypes, "task");
+  return classes("actor", actors, "actor").flatMap((actor) =>
     tasks.map((task) => ({ actor: actor.name, taskType: task.name, when: [...actor.when, ...task.when] })),
   );
+}
+
+/** One value for each policy: one in a matrix, and two in a diff. */
+type Each<Policies, Value> = { [Side in keyof Policies]: Value };
+
+/**
+ * Returns a function that gives an operation's result for each of the roles. `compute` runs once for all the roles and
+ * operations that the policies treat alike, and tools with equal data policies also share the list.
+ */
+export function resultsByRole<Policies extends [CompiledPolicy, ...CompiledPolicy[]], Result>(
+  policies: Policies,
+  roles: readonly string[],
+  taskTypes: readonly string[],
+  compute: (callers: { when: Qualifier[]; views: Each<Policies, CallerView> }[]) => Result,
+): (views: Each<Policies, OperationView>) => Result[] {
+  const actors = coveredValues(policies, "actor");
+  const classes = new Map<
+    string,
+    { callers: CallerClass[]; byRole: Map<string, Result>; lists: Map<string, Result[]> }
+  >();
+  return (views) => {
+    const operationClass = views.map((view) => view.operationClass(taskTypes)).join();
+    const { callers, byRole, lists } = getOrInsert(classes, operationClass, () => ({
+      callers: callerClasses(views, actors, taskTypes),
+      byRole: new Map(),
+      lists: new Map(),
+    }));
+    function resultFor(role: string): Result {
+      const sides = views.map((view) => ({ view, resolution: resolveRole(view.masks.policy, view.tool, role) }));
+      const seenBy = ({ actor, taskType }: CallerClass) =>
+        sides.map(({ view, resolution }) => view.forCaller(resolution, actor, taskType)) as Each<Policies, CallerView>;
+      const roleClass = sides.map(({ view, resolution }) => view.roleClass(resolution)).join("\n");
+      return getOrInsert(byRole, roleClass, () =>
+        compute(callers.map((one) => ({ when: one.when, views: seenBy(one) }))),
+      );
+    }
+    return getOrInsert(lists, dataPolicyKey(policies, views[0].tool), () => roles.map(resultFor));
+  };
 }

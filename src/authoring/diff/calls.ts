@@ -1,13 +1,13 @@
 // Compares the calls of a tool under two policies, for each operation and each class of caller.
-import { getOrInsert, groupBy, memoize } from "../../base/collections.js";
+
+import { getOrInsert, groupBy } from "../../base/collections.js";
 import type { Operation, Tool } from "../../engine/model.js";
-import { type Resolution, resolveRole } from "../../engine/roles.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
 import { ANY_TOOL, type ToolDocument } from "../../policy/schema.js";
-import { escalationsOf, generaliseShared } from "../access/escalations.js";
-import { dataPolicyKey, valuesOf } from "../access/names.js";
+import { findEscalations, generaliseShared } from "../access/escalations.js";
+import { coveredValues } from "../access/names.js";
 import { RuleMasks } from "../access/rule-masks.js";
-import { type CallerClass, type CallerView, callerClassesOf, OperationView } from "../access/views.js";
+import { type CallerView, OperationView, resultsByRole } from "../access/views.js";
 import { type Change, isSame } from "./change.js";
 import { decisionChanges, type QualifiedChange, unrankedEdits } from "./decisions.js";
 import { factChanges, toolChanges } from "./facts.js";
@@ -15,19 +15,11 @@ import { historyComparer } from "./history.js";
 
 const MAX_LISTED_WAYS = 3;
 
-export interface OperationChanges {
+interface OperationChanges {
   /** Null for the tool as a whole. */
   operation: string | null;
   forAllRoles: Change[];
   byRole: Change[][];
-}
-
-/** The results that the operations of one class share. */
-interface OperationClass {
-  callers: CallerClass[];
-  byRole: Map<string, Change[]>;
-  /** The changes of all the roles, by `dataPolicyKey`. */
-  byDataPolicy: Map<string, Change[][]>;
 }
 
 /** Pairs the old and new operations by name. A tool with no selector has one operation, which pairs with each. */
@@ -59,7 +51,7 @@ function summarise(changes: readonly QualifiedChange[]): Change[] {
   });
 }
 
-function documentOf({ document: { tools = {} } }: CompiledPolicy, tool: string): ToolDocument | undefined {
+function toolDocument({ document: { tools = {} } }: CompiledPolicy, tool: string): ToolDocument | undefined {
   return Object.hasOwn(tools, tool) ? tools[tool] : tools[ANY_TOOL];
 }
 
@@ -75,59 +67,35 @@ export function callComparer(
   roles: readonly string[],
 ): (tool: string) => OperationChanges[] {
   const masks = [new RuleMasks(from), new RuleMasks(to)] as const;
-  const [actors, taskTypes] = [valuesOf([from, to], "actor"), valuesOf([from, to], "task_type")];
   const domains = [...new Set([...from.internalDomains, ...to.internalDomains])];
   const historyChanges = historyComparer(from, to);
   const byCallerViews = new Map<string, QualifiedChange[]>();
-  const byOperationClass = new Map<string, OperationClass>();
   const sameResourcesAndDomains =
     isSame(from.document.resources, to.document.resources) &&
     isSame(from.document.internal_domains, to.document.internal_domains);
 
-  function changesByRole(
-    a: OperationView,
-    b: OperationView,
-    dataKey: string,
-    resolutions: () => [Resolution, Resolution][],
-  ): Change[][] {
-    const key = a.operationClass(taskTypes) + b.operationClass(taskTypes);
-    const { callers, byRole, byDataPolicy } = getOrInsert(byOperationClass, key, () => ({
-      callers: callerClassesOf([a, b], actors, taskTypes),
-      byRole: new Map(),
-      byDataPolicy: new Map(),
-    }));
-    const changesFor = (before: Resolution, after: Resolution): Change[] =>
-      summarise(
-        callers.flatMap(({ actor, taskType, when }) => {
-          const [was, is] = [a.forCaller(before, actor, taskType), b.forCaller(after, actor, taskType)];
-          if (was.key === is.key) return [];
-          const changes = getOrInsert(byCallerViews, pairKey(was, is), () => decisionChanges(was, is));
-          return changes.map((change) => ({ ...change, when: [...when, ...change.when] }));
-        }),
-      );
-    return getOrInsert(byDataPolicy, dataKey, () =>
-      resolutions().map(([before, after]) =>
-        getOrInsert(byRole, `${a.roleClass(before)}\n${b.roleClass(after)}`, () => changesFor(before, after)),
-      ),
-    );
-  }
+  const changesByRole = resultsByRole([from, to], roles, coveredValues([from, to], "task_type"), (callers) =>
+    summarise(
+      callers.flatMap(({ when, views: [was, is] }) => {
+        if (was.key === is.key) return [];
+        const changes = getOrInsert(byCallerViews, pairKey(was, is), () => decisionChanges(was, is));
+        return changes.map((change) => ({ ...change, when: [...when, ...change.when] }));
+      }),
+    ),
+  );
 
   return (tool) => {
-    const [before, after] = [documentOf(from, tool), documentOf(to, tool)];
+    const [before, after] = [toolDocument(from, tool), toolDocument(to, tool)];
     // Most edits leave most tools alone. Both policies give such a tool's calls the same facts, so one is enough to read.
     const sameFacts = sameResourcesAndDomains && isSame(before, after);
-    const dataKey = dataPolicyKey([from, to], tool);
-    const resolutions = memoize(() =>
-      roles.map((role): [Resolution, Resolution] => [resolveRole(from, tool, role), resolveRole(to, tool, role)]),
-    );
     const operations = operationPairs(from.tool(tool), (sameFacts ? from : to).tool(tool)).map(
       ([operation, was, is]) => {
-        const sides = [escalationsOf(from, was, domains), ...(sameFacts ? [] : [escalationsOf(to, is, domains)])];
+        const sides = [findEscalations(from, was, domains), ...(sameFacts ? [] : [findEscalations(to, is, domains)])];
         const [oldEscalations, newEscalations = oldEscalations] = generaliseShared(sides);
         const a = new OperationView(masks[0], tool, was, oldEscalations);
         const b = new OperationView(masks[1], tool, is, newEscalations);
         const forAllRoles = summarise([...(sameFacts ? [] : factChanges(a, b)), ...historyChanges(a, b)]);
-        return { operation, forAllRoles, byRole: changesByRole(a, b, dataKey, resolutions) };
+        return { operation, forAllRoles, byRole: changesByRole([a, b]) };
       },
     );
     const forAllRoles = before && after && !sameFacts ? toolChanges(before, after) : [];

@@ -6,17 +6,17 @@ import { type ApprovalTerms, approversBeyond, approversText } from "../../engine
 import { ttlFor } from "../../engine/decide.js";
 import { type Action, DECISIONS } from "../../engine/facts.js";
 import { isHighRisk } from "../../engine/obligations.js";
-import { type Branch, budgetsCharged, type DecisionList, decisionListOf } from "../access/branches.js";
-import { type CountRange, countedRange, countRangesOf, mergeRanges, rangeText } from "../access/counts.js";
-import { type Escalation, type Scenario, scenariosOf } from "../access/escalations.js";
+import { type Branch, budgetsCharged, type DecisionList, decisionList } from "../access/branches.js";
+import { type CountRange, countedRange, countRanges, mergeRanges, rangeText } from "../access/counts.js";
+import { combineScenarios, type Escalation, type Scenario } from "../access/escalations.js";
 import {
   areComparable,
   editedTopics,
   implies,
   isPossible,
   type Predicate,
+  parseThreshold,
   type Qualifier,
-  thresholdOf,
 } from "../access/predicates.js";
 import type { CallerView } from "../access/views.js";
 import {
@@ -57,7 +57,7 @@ interface CallSize {
 }
 
 /** The sizes of call to try: each range, each again with a list too long to clamp, and the default count. */
-function sizesOf(from: CallerView, to: CallerView, scenario: Scenario): CallSize[] {
+function callSizes(from: CallerView, to: CallerView, scenario: Scenario): CallSize[] {
   const [oldEscalations = [], newEscalations = []] = scenario.escalations;
   const size = (a: CountRange, b: CountRange, listed?: number, when: Qualifier[] = []): CallSize => ({
     from: countedRange(from, oldEscalations, a),
@@ -70,7 +70,7 @@ function sizesOf(from: CallerView, to: CallerView, scenario: Scenario): CallSize
     .map((one) => typeof one === "object" && one);
   const clamps = [from, to].flatMap(({ candidates }) => candidates.rules).filter(({ source }) => source.clamp);
   const clampsOnLists = (a && a.items.length > 0) || (b && b.items.length > 0) ? clamps : [];
-  const sizes = countRangesOf([from, to]).flatMap((range) => [
+  const sizes = countRanges([from, to]).flatMap((range) => [
     size(range, range),
     ...clampsOnLists.flatMap(({ source: { maxItems = 0 } }) =>
       range.max > maxItems ? size(range, range, maxItems + 1) : [],
@@ -119,7 +119,7 @@ function termChanges(from: PolicySide, to: PolicySide, a: Branch, b: Branch): Ch
   // A clamped call runs as a smaller call, and that size is compared separately.
   if (b.clamped) {
     const atOldCap =
-      a.clamped && cap.length > 0 && decisionListOf(from.view, from.escalations, a.rule.maxItems ?? 0).branches;
+      a.clamped && cap.length > 0 && decisionList(from.view, from.escalations, a.rule.maxItems ?? 0).branches;
     const sure = !atOldCap || atOldCap.every(({ decision }) => decision === "allow");
     return a.decision !== "allow" ? [] : [...cap, ...(sure ? [] : [mayWiden("a clamped call may meet other rules")])];
   }
@@ -154,8 +154,8 @@ function branchPairs(from: readonly Branch[], to: readonly Branch[]): [Branch, B
   );
 }
 
-function sideOf(view: CallerView, escalations: Escalation[] = [], range: CountRange, listed?: number): PolicySide {
-  return { view, escalations, range, ...decisionListOf(view, escalations, range.max, listed) };
+function policySide(view: CallerView, escalations: Escalation[] = [], range: CountRange, listed?: number): PolicySide {
+  return { view, escalations, range, ...decisionList(view, escalations, range.max, listed) };
 }
 
 /** What changes for the calls that take branch `a` of the old policy and `b` of the new one. */
@@ -178,7 +178,8 @@ export function unrankedEdits(from: CallerView, to: CallerView): QualifiedChange
   const conditions = new Map(from.candidates.rules.map(({ source }) => [source.id, source.when?.source]));
   return to.candidates.rules.flatMap(({ source: { id, when } }) => {
     const [before, after] = [conditions.get(id), when?.source];
-    if (!before || !after || before === after || areComparable(thresholdOf(before), thresholdOf(after))) return [];
+    if (!before || !after || before === after || areComparable(parseThreshold(before), parseThreshold(after)))
+      return [];
     const edit = `the condition of ${quote(id)} goes from ${quoteInFull(before)} to ${quoteInFull(after)}`;
     return { ...mayWiden(`${edit}; which is stricter is unknown`), when: [] };
   });
@@ -187,14 +188,14 @@ export function unrankedEdits(from: CallerView, to: CallerView): QualifiedChange
 export function decisionChanges(oldView: CallerView, newView: CallerView): QualifiedChange[] {
   const changes: BranchChange[] = [];
   const editedEscalations = editedTopics(oldView.escalations, newView.escalations);
-  const predicatesOf = ({ branches }: PolicySide): Predicate[] => branches.flatMap((one) => one.predicates);
-  for (const scenario of scenariosOf([oldView.escalations, newView.escalations])) {
-    for (const size of sizesOf(oldView, newView, scenario)) {
-      const from = sideOf(oldView, scenario.escalations[0], size.from, size.listed);
-      const to = sideOf(newView, scenario.escalations[1], size.to, size.listed);
+  const allPredicates = ({ branches }: PolicySide): Predicate[] => branches.flatMap((one) => one.predicates);
+  for (const scenario of combineScenarios([oldView.escalations, newView.escalations])) {
+    for (const size of callSizes(oldView, newView, scenario)) {
+      const from = policySide(oldView, scenario.escalations[0], size.from, size.listed);
+      const to = policySide(newView, scenario.escalations[1], size.to, size.listed);
       const pairs = branchPairs(from.branches, to.branches);
       if (!pairs) return [{ ...mayWiden("has too many rules with conditions to compare"), when: [] }];
-      const edited = [...editedEscalations, ...editedTopics(predicatesOf(from), predicatesOf(to))];
+      const edited = [...editedEscalations, ...editedTopics(allPredicates(from), allPredicates(to))];
       for (const [a, b] of pairs) {
         const when = uniqueBy([...scenario.when, ...size.when, ...a.predicates, ...b.predicates], ({ text }) => text);
         const uncertain = a.code === "condition_error" || when.some(({ topic }) => edited.includes(topic));

@@ -12,13 +12,13 @@ import { printable, quote } from "../../base/text.js";
 import { type CompiledPolicy, compilePolicy } from "../../policy/compile.js";
 import {
   ANY_OTHER,
+  coveredRoles,
+  coveredTools,
   dataPolicyKey,
   ownDataPolicy,
   reportedRole,
   reportedTool,
   rolesLabel,
-  rolesOf,
-  toolsOf,
 } from "../access/names.js";
 import { callComparer } from "./calls.js";
 import { type Change, isWidening, mayWiden } from "./change.js";
@@ -52,7 +52,7 @@ function roleChanges(byRole: readonly Change[][], roles: readonly string[], targ
 
 function callChanges(from: CompiledPolicy, to: CompiledPolicy, roles: string[]): PolicyChange[] {
   const compare = callComparer(from, to, roles);
-  return toolsOf([from, to]).flatMap((tool) =>
+  return coveredTools([from, to]).flatMap((tool) =>
     compare(tool).flatMap(({ operation, forAllRoles, byRole }) => {
       const target = { tool: reportedTool(tool), operation };
       return [...forAllRoles.map((change) => toPolicyChange(change, target)), ...roleChanges(byRole, roles, target)];
@@ -70,7 +70,7 @@ function dataChanges(from: CompiledPolicy, to: CompiledPolicy, roles: string[]):
       ),
     );
   const byDataPolicy = new Map<string, Change[][]>();
-  const tools = toolsOf([from, to]);
+  const tools = coveredTools([from, to]);
   const own = tools
     .filter((tool) => ownDataPolicy(from, tool) || ownDataPolicy(to, tool))
     .flatMap((tool) => {
@@ -84,7 +84,7 @@ function dataChanges(from: CompiledPolicy, to: CompiledPolicy, roles: string[]):
 }
 
 function changesBetween(from: CompiledPolicy, to: CompiledPolicy): PolicyChange[] {
-  const roles = rolesOf([from, to]);
+  const roles = coveredRoles([from, to]);
   const renamed = from.tenant !== to.tenant;
   const general = [
     ...(renamed ? [mayWiden(`tenant ${quote(from.tenant)} → ${quote(to.tenant)}`)] : []),
@@ -105,7 +105,7 @@ export function diffPolicies(from: CompiledPolicy | undefined, to: CompiledPolic
     if (from.version !== to.version) changes = changesBetween(from, to);
   } else if (either) {
     const emptyPolicy = compilePolicy({ tenant: either.tenant, wildcards: either.wildcards, canonical: "{}" });
-    changes = callChanges(from ?? emptyPolicy, to ?? emptyPolicy, rolesOf([either]));
+    changes = callChanges(from ?? emptyPolicy, to ?? emptyPolicy, coveredRoles([either]));
   }
   changes.sort((a, b) => Direction.options.indexOf(a.direction) - Direction.options.indexOf(b.direction));
   const versions = { old_version: from?.version ?? null, new_version: to?.version ?? null };

@@ -4,7 +4,7 @@ import { quote } from "../../base/text.js";
 import { DESTINATIONS, EFFECTS, type Facts, SENSITIVITIES } from "../../engine/facts.js";
 import type { ArgumentPath, Operation, Trusts } from "../../engine/model.js";
 import type { ToolDocument } from "../../policy/schema.js";
-import { escalatedFacts, scenariosOf } from "../access/escalations.js";
+import { combineScenarios, escalatedFacts } from "../access/escalations.js";
 import { editedTopics, isSubset } from "../access/predicates.js";
 import type { OperationView } from "../access/views.js";
 import {
@@ -167,7 +167,7 @@ export function factChanges(from: OperationView, to: OperationView): QualifiedCh
   const [before, after] = [from.operation, to.operation];
   if (!before || !after) return [];
   const edited = editedTopics(from.escalations, to.escalations);
-  const byScenario = scenariosOf([from.escalations, to.escalations]).flatMap(
+  const byScenario = combineScenarios([from.escalations, to.escalations]).flatMap(
     ({ escalations: [a = [], b = []], when }) =>
       compareFacts(escalatedFacts(before.facts, a), escalatedFacts(after.facts, b)).map((change) => ({
         ...(when.some(({ topic }) => edited.includes(topic)) ? asUncertain(change) : change),

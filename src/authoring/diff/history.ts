@@ -7,7 +7,7 @@ import type { Action } from "../../engine/facts.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
 import { compileMatch } from "../../policy/rules.js";
 import type { CallMatchDocument } from "../../policy/schema.js";
-import { type Escalation, escalatedFacts, scenariosOf } from "../access/escalations.js";
+import { combineScenarios, type Escalation, escalatedFacts } from "../access/escalations.js";
 import { ANY_OTHER } from "../access/names.js";
 import { isSubset } from "../access/predicates.js";
 import { BLANK_CALL } from "../access/rule-masks.js";
@@ -42,7 +42,7 @@ interface TaskNeed {
   unless: string[];
 }
 
-function historyMatchesOf({ document: { rules = [], budgets = [] }, rules: compiled }: CompiledPolicy): HistoryMatch[] {
+function historyMatches({ document: { rules = [], budgets = [] }, rules: compiled }: CompiledPolicy): HistoryMatch[] {
   const readingTask = new Set(compiled.all.filter(({ when }) => when?.readsTask).map(({ id }) => id));
   return [...rules, ...budgets].flatMap((owner) => {
     const { after, not_after, ...match } = owner.match ?? {};
@@ -72,7 +72,7 @@ function isTestable(key: string, tool: string): boolean {
 }
 
 /** The matches that some call of the operation may fit. Each comes with what else decides whether a call does. */
-function fitsOf(
+function possibleFits(
   matches: HistoryMatch[],
   view: OperationView,
   escalations: Escalation[] = [],
@@ -138,13 +138,13 @@ export function historyComparer(
   to: CompiledPolicy,
 ): (a: OperationView, b: OperationView) => QualifiedChange[] {
   if (!from.history && !to.history) return () => [];
-  const [oldMatches, newMatches] = [historyMatchesOf(from), historyMatchesOf(to)];
+  const [oldMatches, newMatches] = [historyMatches(from), historyMatches(to)];
   const earlier = newMatches.filter(({ key }) => key !== "match");
   return (a, b) => {
     if (!a.operation || !b.operation) return [];
-    return scenariosOf([a.escalations, b.escalations]).flatMap(({ escalations: [before, after], when }) => {
-      const [was, is] = [fitsOf(oldMatches, a, before), fitsOf(newMatches, b, after)];
-      const wouldHaveFitted = fitsOf(earlier, a, before);
+    return combineScenarios([a.escalations, b.escalations]).flatMap(({ escalations: [before, after], when }) => {
+      const [was, is] = [possibleFits(oldMatches, a, before), possibleFits(newMatches, b, after)];
+      const wouldHaveFitted = possibleFits(earlier, a, before);
       return [
         ...taskIdChanges(taskNeeds(a, was), taskNeeds(b, is)),
         ...earlier.flatMap((match) => fitChanges(match, wouldHaveFitted.get(match), is.get(match))),

@@ -140,7 +140,7 @@ const POLICY: Table<PolicyDocument> = {
   tenant_id: "ignored",
   mode: modeChanges,
   record_requests: "ignored",
-  record_causes: (from, to, key) => valueChanges(key, from ?? true, to ?? true, (isOn) => -Number(isOn)),
+  record_causes: switchChanges,
   data_policies: [DATA_POLICY],
   tools: [{ input_schema: "calls", pin: "calls", operation: { cel: "calls" }, operations: [OPERATION], ...OPERATION }],
   resources: [{ match: "calls", sensitivity: "calls", reversible: "calls" }],
@@ -164,10 +164,15 @@ const POLICY: Table<PolicyDocument> = {
   confirm: "calls",
   baseline: "calls",
   egress_guard: "calls",
-  placeholder_guard: (from, to, key) => valueChanges(key, from ?? true, to ?? true, (isOn) => -Number(isOn)),
+  placeholder_guard: switchChanges,
   tier_ttl: { low: "calls", medium: "calls", high: "calls", critical: "calls" },
   budgets: budgetChanges,
 };
+
+/** For a safeguard that is on by default. */
+function switchChanges(from: boolean | undefined, to: boolean | undefined, key: string): Change[] {
+  return valueChanges(key, from ?? true, to ?? true, (isOn) => -Number(isOn));
+}
 
 function modeChanges(from: PolicyDocument["mode"] = "enforce", to: PolicyDocument["mode"] = "enforce"): Change[] {
   if (from === to) return [];

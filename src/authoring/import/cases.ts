@@ -1,9 +1,11 @@
 // Guesses a tool's `cases`: the arguments that make a call riskier, such as `force` or `public`.
+
 import { quote } from "../../base/text.js";
 import type { OperationDocument } from "../../policy/schema.js";
-import { type Guess, holdsCode, rank, type ToolProfile } from "./effect.js";
+import { type Guess, rank, type ToolProfile } from "./effect.js";
 import { type Field, isText, nounOf } from "./fields.js";
 import { inputFields, outputFields } from "./paths.js";
+import { holdsCode } from "./programs.js";
 import { addressFields, isSecret, urlFields } from "./reach.js";
 import { oneOf, singular, wordsOf } from "./words.js";
 

@@ -1,11 +1,10 @@
 import { z } from "zod";
 import type { Fault } from "../../base/errors.js";
-import { canonicalJson, isObject, type JsonObject } from "../../base/json.js";
+import { canonicalJson, isObject, type Json, type JsonObject } from "../../base/json.js";
 import { type DocumentPath, pathText, printable, quote } from "../../base/text.js";
 import { type ParsedDocument, parseDocumentFile, readAs } from "../../base/yaml/document.js";
 import { pinnedPart } from "../../policy/pin.js";
 import { GLOBAL } from "../../policy/schema.js";
-import { agentTools } from "./agent-tools.js";
 import { cannotImport } from "./draft.js";
 
 const MAX_TOOL_NAME_LENGTH = 256;
@@ -68,6 +67,55 @@ export interface Catalog {
   folders?: string[];
 }
 
+/** OpenAI, Anthropic and the agent frameworks each have their own key for a tool's schema. */
+const SCHEMA_KEYS = ["inputSchema", "input_schema", "parameters", "params_json_schema", "schema", "args_schema"];
+
+function schemaIn(tool: JsonObject): Json | undefined {
+  return SCHEMA_KEYS.map((key) => tool[key]).find((schema) => schema !== undefined && schema !== null);
+}
+
+/** Such as a web search. It runs at the provider, so no guard sees its calls. */
+function isHosted(tool: Json): boolean {
+  if (
+    !isObject(tool) ||
+    tool.lc === 1 ||
+    tool.function ||
+    typeof tool.type !== "string" ||
+    ["function", "custom"].includes(tool.type)
+  )
+    return false;
+  return (
+    tool.type === "provider" || (tool.name === undefined && schemaIn(tool) === undefined) || tool.type === "hosted_tool"
+  );
+}
+
+function inMcpForm(listed: Json): Json {
+  const tool = isObject(listed) && isObject(listed.function) ? listed.function : listed;
+  if (!isObject(tool)) return tool;
+  const given = schemaIn(tool);
+  // The Vercel AI SDK wraps a schema.
+  const schema = isObject(given) && isObject(given.jsonSchema) ? given.jsonSchema : given;
+  if (tool.lc === 1 || (isObject(schema) && (isObject(schema.def) || isObject(schema._def)))) {
+    const name = typeof tool.name === "string" ? quote(tool.name) : "A tool";
+    throw cannotImport(
+      `${name} was saved without its JSON Schema. Save what the adapter's \`toolDefinitions\` returns`,
+    );
+  }
+  const rest = Object.entries(tool).filter(([key]) => !SCHEMA_KEYS.includes(key));
+  return schema === undefined ? tool : { ...Object.fromEntries(rest), inputSchema: schema };
+}
+
+/** A list of tools, or a map from names to tools, as a list in MCP's form. Undefined for anything else. */
+function agentTools(given: unknown): Json[] | undefined {
+  if (Array.isArray(given)) return given.filter((tool) => !isHosted(tool)).map(inMcpForm);
+  const named = isObject(given) ? Object.entries(given) : [];
+  const isTool = (tool: Json): boolean => isObject(tool) && (schemaIn(tool) !== undefined || isHosted(tool));
+  if (named.length === 0 || !named.every(([, tool]) => isTool(tool))) return undefined;
+  return agentTools(
+    named.filter(([, tool]) => !isHosted(tool)).map(([name, tool]) => ({ ...(tool as JsonObject), name })),
+  );
+}
+
 function messagesIn(source: Uint8Array): ParsedDocument[] {
   const text = new TextDecoder().decode(source).trimStart();
   if (!TRANSCRIPT.test(text)) return [parseDocumentFile(source)];
@@ -76,7 +124,7 @@ function messagesIn(source: Uint8Array): ParsedDocument[] {
 }
 
 /** The tools in one message; undefined if it is about something else. */
-function pageOf(parsed: ParsedDocument): { tools: ListedTool[]; partial: boolean } | undefined {
+function readPage(parsed: ParsedDocument): { tools: ListedTool[]; partial: boolean } | undefined {
   const { value, faults } = parsed;
   if (faults.length > 0) throw cannotImport(NOT_A_CATALOG, faults);
   if (isObject(value) && isObject(value.error)) {
@@ -118,7 +166,7 @@ export function prefixOf(server: string | undefined): string {
 /** Reads a saved `tools/list` result, or an agent's tool definitions. None of its text is trusted. */
 export function readCatalog(source: Uint8Array, server?: string): Catalog {
   const prefix = prefixOf(server);
-  const pages = messagesIn(source).flatMap((message) => pageOf(message) ?? []);
+  const pages = messagesIn(source).flatMap((message) => readPage(message) ?? []);
   if (pages.length === 0) {
     throw cannotImport(`${NOT_A_CATALOG}: expected a list of tools, \`{"tools": [...]}\` or a JSON-RPC reply`);
   }

@@ -15,13 +15,13 @@ export interface ToolChange {
   details: string[];
 }
 
-export interface Drift {
+interface Drift {
   changes: ToolChange[];
   /** Tools whose entry has no `pin` and no `input_schema`, so that most changes to their arguments cannot be seen. */
   not_compared: string[];
 }
 
-function argumentsOf({ $schema, properties, required, ...rest }: JsonObject): [Map<string, Json>, Set<Json>, Json] {
+function splitSchema({ $schema, properties, required, ...rest }: JsonObject): [Map<string, Json>, Set<Json>, Json] {
   return [
     new Map(Object.entries(isObject(properties) ? properties : {})),
     new Set(Array.isArray(required) ? required : []),
@@ -30,8 +30,8 @@ function argumentsOf({ $schema, properties, required, ...rest }: JsonObject): [M
 }
 
 function schemaChanges(before: JsonObject, after: JsonObject): string[] {
-  const [old, wasRequired, oldRest] = argumentsOf(bareSchema(before));
-  const [now, isRequired, rest] = argumentsOf(bareSchema(after));
+  const [old, wasRequired, oldRest] = splitSchema(bareSchema(before));
+  const [now, isRequired, rest] = splitSchema(bareSchema(after));
   const names = new Set([...now.keys(), ...old.keys(), ...[...isRequired, ...wasRequired].map(String)]);
   const details = [...names].flatMap((name) => {
     if (old.has(name) !== now.has(name)) return [`the argument ${quote(name)} is ${now.has(name) ? "new" : "gone"}`];

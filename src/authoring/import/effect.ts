@@ -2,7 +2,7 @@
 import { quote } from "../../base/text.js";
 import { EFFECTS, type Effect } from "../../engine/facts.js";
 import type { CatalogTool } from "./catalog.js";
-import { type Field, isText, nounOf } from "./fields.js";
+import { type Field, nounOf } from "./fields.js";
 import { mayLackVerb, oneOf, startsAsRead, type Verb, verbOf, verbsInName, verbsInProse, wordsOf } from "./words.js";
 
 /** A guessed value for a key of a tool's entry, with the reason for it. */
@@ -144,34 +144,6 @@ export function guessEffect(tool: CatalogTool, fields: readonly Field[], maySave
   // An optional file to save to explains why it is not read-only, and a case covers that.
   if (((readOnly === undefined || maySave) && !destructive) || isPaged || opensPage) return guess;
   return { value: "write", reversible: false, why: `${guess.why}, but the server says that it writes`, unsure: true };
-}
-
-const isCodeName = oneOf("command cmd script sql statement javascript js cypher mutation");
-const mayBeCode = oneOf("code function expression source program");
-const QUERY_LANGUAGE = /\b(?:\w*(?<!no)sql(?:ite)?|graphql|cypher)\b/i;
-const LANGUAGE = /\b(?:sql|javascript|python|shell|bash|to (?:run|execute|evaluate))\b|=>/i;
-const isWorkload = oneOf(
-  "job cronjob pipeline build run execution deployment workflow container pod instance vm sandbox manifest process terminal",
-);
-
-/** Whether an argument holds code, such as SQL or a shell command, which could do anything. */
-export function holdsCode(field: Field, description: string): boolean {
-  if (field.choices.length > 0 || !(isText(field) || field.types.has("array"))) return false;
-  const noun = nounOf(field);
-  const said = `${field.description} ${description.slice(0, 200)}`;
-  if (noun === "query") return QUERY_LANGUAGE.test(said);
-  if (noun === "image") return /\b(?:container|docker)/i.test(`${field.name} ${field.description}`);
-  return isCodeName(noun) || (mayBeCode(noun) && LANGUAGE.test(said));
-}
-
-/** Why every call of a tool runs code, although its verb says less. */
-export function whyRunsCode({ words, fields, description, effect }: ToolProfile): string | undefined {
-  const own = fields.filter(({ parent }) => !parent);
-  const code = own.find((field) => field.required && holdsCode(field, description));
-  if (code) return `${quote(code.key)} seems to hold code`;
-  if ((effect !== "write" && effect !== "send") || words.some(oneOf("stop cancel pause"))) return undefined;
-  const workload = words.find(isWorkload) ?? own.map(nounOf).find((noun) => noun === "manifest");
-  return workload && `a ${quote(workload)} runs code`;
 }
 
 /** Only these are taken to be easy to put right. A list of what is not would miss most of an unknown server's nouns. */

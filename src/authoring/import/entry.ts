@@ -1,15 +1,23 @@
 // Puts the guesses about one tool together as its entry in a policy.
+
 import { canonicalJson, type Json } from "../../base/json.js";
 import { type DocumentPath, quote } from "../../base/text.js";
 import { guessCases, member, relativePathCases } from "./cases.js";
 import type { Catalog, CatalogTool } from "./catalog.js";
-import { type EffectGuess, type Guess, guessEffect, guessReversible, type ToolProfile, whyRunsCode } from "./effect.js";
-import { type Field, fieldsOf, withAncestors } from "./fields.js";
-import { guessChoice, type OperationChoice, unknownOperation } from "./operations.js";
+import {
+  type EffectGuess,
+  effectInName,
+  type Guess,
+  guessEffect,
+  guessReversible,
+  rank,
+  type ToolProfile,
+} from "./effect.js";
+import { type Field, fieldsOf, isText, withAncestors } from "./fields.js";
 import { guessRecursive, guessResource, hasLocalPaths, inputFields, outputFields } from "./paths.js";
-import { guessProgram } from "./programs.js";
+import { guessProgram, whyRunsCode } from "./programs.js";
 import { guessDestination, isSecret, targetFields, urlFields } from "./reach.js";
-import { oneOf, singular, wordsOf } from "./words.js";
+import { mayLackVerb, oneOf, singular, startsAsRead, verbOf, verbsInName, wordsOf } from "./words.js";
 
 /** The guesses for one tool, in output order. `at` is the path of each within the tool's entry. */
 export type EntryGuesses = (Guess & { at: DocumentPath })[];
@@ -99,6 +107,78 @@ function guessFacts(stated: EffectGuess, { tool, fields, folders, operation }: S
     ...(goesNowhere && isLocal && folders.length !== 1 ? relativePathCases(profile) : []),
   ];
   return [...facts, ...cases.map((found, index) => ({ ...found, at: ["cases", index] }))];
+}
+
+const MAX_OPERATIONS = 200;
+
+const namesOperation = oneOf(
+  "action operation op method command subcommand sub_command verb http_method action_type operation_type",
+);
+const mayNameOperation = oneOf("type mode kind task");
+
+interface OperationChoice {
+  field: Field;
+  /** Empty if the values are not known, or too many. */
+  effects: Map<string, EffectGuess>;
+}
+
+/** With no `enum`, the values are often listed in the description. */
+function offeredValues({ choices, description }: Field): string[] {
+  if (choices.length > 0) return choices;
+  const listed = [...description.matchAll(/^[ \t]*[-*][ \t]+['"`]?([a-z][\w-]*)['"`]?[ \t]*[-:–—]/gim)];
+  const quoted = [...description.matchAll(/['"`]([a-z][\w-]*)['"`]/gi)];
+  const values = new Set((listed.length > 1 ? listed : quoted).map(([, value = ""]) => value));
+  return values.size > 1 ? [...values] : [];
+}
+
+function picksOperation(field: Field, tool: CatalogTool, { value: effect }: EffectGuess): boolean {
+  if (field.parent || !isText(field)) return false;
+  const values = offeredValues(field);
+  const effects = values.flatMap((value) => verbOf(wordsOf(value)[0])?.effect ?? []);
+  if (effect === "read") {
+    // The `action` of `list_events` selects what it returns. A real choice would offer the read itself.
+    const isFilter = !field.required && startsAsRead(wordsOf(tool.name)) && !effects.includes("read");
+    if (isFilter || /\bfilter/i.test(field.description)) return false;
+    if (values.length === 0) return field.required && field.name.endsWith("method");
+  }
+  if (namesOperation(field.name)) return field.required || effects.length > 0;
+  return mayNameOperation(field.name) && field.choices.length > 0 && effects.length * 2 > values.length;
+}
+
+function effectOfValue(value: string, field: Field, tool: CatalogTool, toolEffect: EffectGuess): EffectGuess {
+  const words = wordsOf(value);
+  const own = effectInName(tool.readOnly && startsAsRead(words) ? words.slice(0, 1) : words, "its name");
+  const inherited = { ...toolEffect, why: `as the whole tool: ${toolEffect.why}` };
+  if (!own || (own.value === "read" && mayLackVerb(words)) || (tool.readOnly && words[0] === "download"))
+    return inherited;
+  // `delete_rows` deletes whatever its `method` is, and a `mode` cannot make a tool safer than its name says.
+  const isBound = verbsInName(wordsOf(tool.name)).some(
+    ({ weak, effect }) => !weak && (rank(effect) > rank("write") || !namesOperation(field.name)),
+  );
+  return isBound && rank(toolEffect.value) > rank(own.value) ? inherited : own;
+}
+
+/** Finds the argument, such as `action`, that selects what a tool does, and guesses what each of its values does. */
+function guessChoice(
+  tool: CatalogTool,
+  fields: readonly Field[],
+  toolEffect: EffectGuess,
+): OperationChoice | undefined {
+  const candidates = fields.filter((field) => picksOperation(field, tool, toolEffect));
+  const field = candidates.find(({ name }) => namesOperation(name)) ?? candidates[0];
+  if (!field) return undefined;
+  const values = offeredValues(field).filter((value) => value !== "__proto__");
+  if (values.length > MAX_OPERATIONS || !field.path) return { field, effects: new Map() };
+  const effects = new Map(values.map((value) => [value, effectOfValue(value, field, tool, toolEffect)]));
+  // If the server says that the tool writes, one of its operations must.
+  const saysWrites = toolEffect.value !== "read" && (tool.readOnly === false || tool.destructive);
+  return saysWrites && values.length > 0 && [...effects.values()].every(({ value }) => value === "read")
+    ? undefined
+    : { field, effects };
+}
+
+function unknownOperation({ key }: Field): EffectGuess {
+  return { value: "execute", why: `${quote(key)} picks what it does, and this value is not known`, unsure: true };
 }
 
 function guessOperations({ field, effects }: OperationChoice, subject: Subject): EntryGuesses {

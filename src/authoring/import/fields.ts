@@ -36,7 +36,7 @@ function resolve(root: JsonObject, reference: Json | undefined): Json | undefine
   return reference.split("/").slice(1).reduce(step, root);
 }
 
-function listOf(value: Json | undefined): Json[] {
+function asList(value: Json | undefined): Json[] {
   return Array.isArray(value) ? value : value === undefined ? [] : [value];
 }
 
@@ -49,7 +49,7 @@ function toField(
 ): Field {
   const words = wordsOf(key);
   const prefix = parent ? parent.path && `${parent.path}${parent.types.has("array") ? "[]" : ""}.` : "";
-  const choices = parts.flatMap((part) => [...listOf(part.enum), part.const]);
+  const choices = parts.flatMap((part) => [...asList(part.enum), part.const]);
   const description = parts.map((part) => part.description).find((text) => typeof text === "string") ?? "";
   return {
     key,
@@ -57,8 +57,8 @@ function toField(
     words,
     name: words.join("_"),
     path: prefix !== undefined && PATH_KEY.test(key) ? prefix + key : undefined,
-    types: new Set(parts.flatMap(({ type }) => listOf(type))),
-    elementTypes: new Set(elements.flatMap(({ type }) => listOf(type))),
+    types: new Set(parts.flatMap(({ type }) => asList(type))),
+    elementTypes: new Set(elements.flatMap(({ type }) => asList(type))),
     formats: new Set([...parts, ...elements].map(({ format }) => format)),
     choices: [...new Set(choices.filter((choice) => typeof choice === "string"))],
     required,
@@ -69,10 +69,10 @@ function toField(
 }
 
 /** Each member's schemas among an object's alternatives. It is required if every alternative says so. */
-function membersOf(holders: readonly JsonObject[]): Map<string, { schemas: Json[]; required: boolean }> {
+function mergedMembers(holders: readonly JsonObject[]): Map<string, { schemas: Json[]; required: boolean }> {
   const shapes = holders.flatMap(({ properties }) => (isObject(properties) ? [properties] : []));
   const timesRequired = new Map<Json, number>();
-  for (const key of holders.flatMap(({ required }) => listOf(required)))
+  for (const key of holders.flatMap(({ required }) => asList(required)))
     timesRequired.set(key, (timesRequired.get(key) ?? 0) + 1);
   const members = new Map<string, { schemas: Json[]; required: boolean }>();
   for (const [key, schema] of shapes.flatMap((shape) => Object.entries(shape))) {
@@ -91,9 +91,9 @@ export function fieldsOf(root: JsonObject = {}): { fields: Field[]; complete: bo
   function partsOf(schemas: readonly Json[]): JsonObject[] {
     const parts = new Set(schemas.filter(isObject));
     for (const part of parts) {
-      const others = [resolve(root, part.$ref), part.anyOf, part.oneOf, part.allOf].flatMap(listOf);
+      const others = [resolve(root, part.$ref), part.anyOf, part.oneOf, part.allOf].flatMap(asList);
       const lists = [others, part.enum, part.required, part.type, part.items, Object.keys(part.properties ?? {})];
-      workLeft -= lists.reduce((sum: number, list) => sum + listOf(list).length, 1);
+      workLeft -= lists.reduce((sum: number, list) => sum + asList(list).length, 1);
       if (workLeft < 0) break;
       for (const other of others.filter(isObject)) parts.add(other);
     }
@@ -103,9 +103,9 @@ export function fieldsOf(root: JsonObject = {}): { fields: Field[]; complete: bo
   const fields: Field[] = [];
   const pending = [{ parent: undefined as Field | undefined, holders: partsOf([root]), depth: 1 }];
   for (const { parent, holders, depth } of pending) {
-    for (const [key, { schemas, required }] of membersOf(holders)) {
+    for (const [key, { schemas, required }] of mergedMembers(holders)) {
       const parts = partsOf(schemas);
-      const elements = partsOf(parts.flatMap(({ items }) => listOf(items)));
+      const elements = partsOf(parts.flatMap(({ items }) => asList(items)));
       if (workLeft < 0) return { fields, complete: depth > 1 };
       const field = toField(key, parent, parts, elements, required);
       fields.push(field);

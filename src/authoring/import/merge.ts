@@ -53,7 +53,7 @@ function pairIn(document: Document, tool: string, key: string): Pair<ParsedNode,
 }
 
 /** Where the whole lines of a key and its value start and end, and how far they are indented. */
-function linesOf(text: string, { key, value }: Pair<ParsedNode, ParsedNode>): [number, number, string] {
+function lineSpan(text: string, { key, value }: Pair<ParsedNode, ParsedNode>): [number, number, string] {
   const start = text.lastIndexOf("\n", key.range[0]) + 1;
   const end = text.indexOf("\n", text.slice(0, (value ?? key).range[1]).trimEnd().length) + 1 || text.length;
   return [start, end, text.slice(start, key.range[0])];
@@ -67,8 +67,8 @@ function replaceLines(text: string, draft: string, edits: KeyEdit[]): string {
     const [old, fresh] = [pairIn(owned, tool, key), pairIn(drafted, tool, key)];
     const place = old ?? pairIn(owned, tool, "pin");
     if (!place) return [];
-    const [start, end, indent] = linesOf(text, place);
-    const lines = fresh ? draft.slice(...(linesOf(draft, fresh).slice(0, 2) as number[])) : "";
+    const [start, end, indent] = lineSpan(text, place);
+    const lines = fresh ? draft.slice(...(lineSpan(draft, fresh).slice(0, 2) as number[])) : "";
     return { start, end: old ? end : start, lines: lines.replace(/^ {4}/gm, () => indent).replaceAll("\n", eol) };
   });
   let [result, at] = ["", 0];
@@ -94,7 +94,7 @@ function rewrite(text: string, added: string | undefined, changed: string, edits
   return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true });
 }
 
-function entriesOf(draft: McpDraft | undefined): Record<string, JsonObject> {
+function draftedEntries(draft: McpDraft | undefined): Record<string, JsonObject> {
   return (draft?.policy as { tools: Record<string, JsonObject> } | undefined)?.tools ?? {};
 }
 
@@ -166,12 +166,12 @@ export function mergeTools(catalog: Catalog, file: string, source: Buffer, { acc
   const unchanged = { text, policy: owned, left_out: catalog.leftOut, warnings: before.warnings, guesses: [] };
   if (!added && !changed) return { ...unchanged, changes, review };
 
-  const tools = { ...(owned.tools as Record<string, JsonObject>), ...entriesOf(added) };
+  const tools = { ...(owned.tools as Record<string, JsonObject>), ...draftedEntries(added) };
   const oldSchema = (name: string): JsonObject => (tools[name]?.input_schema ?? {}) as JsonObject;
-  const earlier = entriesOf(
+  const earlier = draftedEntries(
     changed && draftOf(unaccepted.map(([name, tool]) => [name, asItWas(tool, oldSchema(name))])),
   );
-  const edits = Object.entries(entriesOf(changed)).flatMap(([name, after]) => {
+  const edits = Object.entries(draftedEntries(changed)).flatMap(([name, after]) => {
     const details = changes.find(({ tool }) => tool === name)?.details ?? [];
     const keys = keysToUpdate(tools[name] ?? {}, earlier[name] ?? {}, after, details);
     tools[name] = { ...tools[name], ...(Object.fromEntries(keys.map((key) => [key, after[key]])) as JsonObject) };

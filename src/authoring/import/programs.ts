@@ -1,9 +1,37 @@
-// Recognises a tool that takes SQL or a shell command, whose calls can be classified by their text.
+// Recognises a tool that runs code. If that is SQL or a shell command, its calls can be classified by their text.
 import { quote } from "../../base/text.js";
 import type { CatalogTool } from "./catalog.js";
-import { type Guess, holdsCode } from "./effect.js";
-import { type Field, holdsStrings } from "./fields.js";
+import type { Guess, ToolProfile } from "./effect.js";
+import { type Field, holdsStrings, isText, nounOf } from "./fields.js";
 import { oneOf, wordsOf } from "./words.js";
+
+const isCodeName = oneOf("command cmd script sql statement javascript js cypher mutation");
+const mayBeCode = oneOf("code function expression source program");
+const QUERY_LANGUAGE = /\b(?:\w*(?<!no)sql(?:ite)?|graphql|cypher)\b/i;
+const LANGUAGE = /\b(?:sql|javascript|python|shell|bash|to (?:run|execute|evaluate))\b|=>/i;
+const isWorkload = oneOf(
+  "job cronjob pipeline build run execution deployment workflow container pod instance vm sandbox manifest process terminal",
+);
+
+/** Whether an argument holds code, such as SQL or a shell command, which could do anything. */
+export function holdsCode(field: Field, description: string): boolean {
+  if (field.choices.length > 0 || !(isText(field) || field.types.has("array"))) return false;
+  const noun = nounOf(field);
+  const said = `${field.description} ${description.slice(0, 200)}`;
+  if (noun === "query") return QUERY_LANGUAGE.test(said);
+  if (noun === "image") return /\b(?:container|docker)/i.test(`${field.name} ${field.description}`);
+  return isCodeName(noun) || (mayBeCode(noun) && LANGUAGE.test(said));
+}
+
+/** Why every call of a tool runs code, although its verb says less. */
+export function whyRunsCode({ words, fields, description, effect }: ToolProfile): string | undefined {
+  const own = fields.filter(({ parent }) => !parent);
+  const code = own.find((field) => field.required && holdsCode(field, description));
+  if (code) return `${quote(code.key)} seems to hold code`;
+  if ((effect !== "write" && effect !== "send") || words.some(oneOf("stop cancel pause"))) return undefined;
+  const workload = words.find(isWorkload) ?? own.map(nounOf).find((noun) => noun === "manifest");
+  return workload && `a ${quote(workload)} runs code`;
+}
 
 const isCommandName = oneOf("command cmd script");
 /** With one of these, the command's text is not all that decides what runs, or where. */
@@ -15,7 +43,7 @@ const OTHER_DIALECT = /\b(?:mysql|mariadb|mssql|sql server|oracle|bigquery|snowf
 const OTHER_SHELL = /\b(?:powershell|pwsh|windows|cmd\.exe)\b/i;
 
 /** Either a key that can stand in for `effect`, or advice for the reviewer where too little is known to write one. */
-export type ProgramGuess = (Guess & { key: "sql" | "shell" }) | { advice: string };
+type ProgramGuess = (Guess & { key: "sql" | "shell" }) | { advice: string };
 
 function guessSql({ key, path, required }: Field, said: string): ProgramGuess | undefined {
   if (OTHER_DIALECT.test(said)) return undefined;

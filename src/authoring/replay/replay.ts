@@ -1,6 +1,11 @@
-// Compares what a draft would enforce with what the policy in force said of the requests that it recorded.
+// Feeds past calls to a draft: those that a service recorded, or those in a file.
+import { z } from "zod";
 import type { CallAsSent, NotJudged, RecordedDecide, RecordedRequest } from "../../api/replay.js";
+import { DecideRequest, requestReader, toCall, toHandling } from "../../api/requests.js";
+import { fixedKeys } from "../../base/forms.js";
 import type { Json, JsonObject } from "../../base/json.js";
+import { parseJsonBytes } from "../../base/strict-json.js";
+import { Instant } from "../../base/times.js";
 import type { Call } from "../../engine/call.js";
 import { normalRoles } from "../../engine/caller-roles.js";
 import type { Policy } from "../../engine/model.js";
@@ -19,7 +24,7 @@ const VERDICTS: Partial<Record<RecordedDecide["reason"], "approved" | "rejected"
 const JUDGE_CODES: RecordedDecide["reason"][] = ["judge_blocked", "judge_failed"];
 const JUDGE_REFUSED = "The judge refused this call at the time, and a replay asks no model";
 
-function callOf(request: CallAsSent): Call {
+function recordedCall(request: CallAsSent): Call {
   const { tenant, subject, role = "", roles, actor = "", task_id = "", task_type = "", tool } = request;
   return {
     tenant,
@@ -36,6 +41,7 @@ function callOf(request: CallAsSent): Call {
   };
 }
 
+/** Compares what a draft would enforce with what the policy in force said of the requests that it recorded. */
 export class Replay {
   readonly tally = new Tally();
   readonly #draft: Policy;
@@ -55,7 +61,7 @@ export class Replay {
   add(record: RecordedRequest): void {
     const now = Date.parse(record.time);
     if (record.kind === "remember") {
-      this.#trial.remember(callOf(record.request), record.request.result as Json, now);
+      this.#trial.remember(recordedCall(record.request), record.request.result as Json, now);
     } else if (record.kind === "dropped") {
       // The gap may hide any charge or step of a task, so what follows is treated like the start of the recording.
       this.#trial = new Trial(this.#draft);
@@ -74,7 +80,7 @@ export class Replay {
     // The agent repeated the call only because it had to wait, so the draft must not charge it again.
     const earlier = approval_id && this.#allowedAtOnce.live(approval_id, now);
     if (earlier) return earlier.ruling;
-    const ruling = this.#trial.decide(callOf(request), {
+    const ruling = this.#trial.decide(recordedCall(request), {
       now,
       callId: request.call_id,
       asksUser: request.asks_user,
@@ -94,5 +100,53 @@ export class Replay {
       this.#allowedAtOnce.keep(approval_id, { ruling, expires_at: now + APPROVAL_MS }, now);
     }
     return ruling;
+  }
+}
+
+/** A `/decide` request or, with a `result`, a `/remember` request. Either may say when it was made. */
+const readLine = requestReader(
+  fixedKeys({
+    ...DecideRequest.shape,
+    time: Instant.nullish(),
+    result: z.custom<Json>().optional(),
+  }),
+);
+
+/** Compares a draft with another policy, on the requests in a file of JSON lines. */
+export class FileReplay {
+  readonly tally = new Tally();
+  /** If none is given, it is that of the first request. */
+  tenant: string | undefined;
+  readonly #trials: [old: Trial, draft: Trial];
+  readonly #wildcards: boolean;
+  /** A line with no time has that of the line before. */
+  #now = Date.now();
+
+  constructor(old: Policy, draft: Policy, tenant: string | undefined, taskTtlSeconds?: number) {
+    this.tenant = tenant;
+    this.#trials = [new Trial(old, taskTtlSeconds), new Trial(draft, taskTtlSeconds)];
+    this.#wildcards = draft.wildcards;
+  }
+
+  /** Throws a `ShieldError`, and counts nothing, if the line is not a valid request. */
+  add(line: Uint8Array, number: number): void {
+    const request = readLine(parseJsonBytes(line));
+    const call = toCall(request, this.#wildcards);
+    this.tenant ??= call.tenant;
+    if (call.tenant !== this.tenant) {
+      this.tally.skip("other_tenant", number);
+      return;
+    }
+    this.#now = request.time ?? this.#now;
+    const now = this.#now;
+    if (request.result !== undefined) {
+      for (const trial of this.#trials) trial.remember(call, request.result, now);
+      return;
+    }
+    const past = { ...toHandling(request), explain: false, now, ran: true };
+    const [from, to] = [this.#trials[0].decide(call, past), this.#trials[1].decide(call, past)];
+    if (typeof from === "string") this.tally.skip(from, number);
+    else if (typeof to === "string") this.tally.skip(to, number);
+    else this.tally.compare(call.tool, from.decision, to, number);
   }
 }

@@ -2,6 +2,7 @@ import type { NotJudged, ReplayChange, ReplayReport } from "../../api/replay.js"
 import { getOrInsert } from "../../base/collections.js";
 import type { Decision } from "../../engine/facts.js";
 import type { Ruling } from "../../engine/ruling.js";
+import type { Said } from "./trial.js";
 
 const MAX_EXAMPLES = 3;
 /** Callers choose tools' names, so past this many groups, new names share a group. */
@@ -25,10 +26,8 @@ const FAILURES: Ruling["reason"]["code"][] = [
   "task_id_required",
 ];
 
-type Said = Pick<Ruling, "decision" | "reason">;
-
 /** Where to find a call: its decision's id, or its line in a file. */
-export type Place = string | number;
+type Place = string | number;
 
 function addTo(group: ReplayChange | NotJudged, place: Place | undefined, count = 1): void {
   group.count += count;

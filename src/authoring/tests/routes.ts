@@ -18,7 +18,7 @@ export type RouteName = (typeof ROUTE_NAMES)[number];
 export type Reply = Partial<RoleFields> & { reason?: { code: string; rule?: string; message: string } };
 
 /** What the steps of one case share, and how this step is run. */
-export interface StepContext {
+interface StepContext {
   simulator: Simulator;
   now: number;
   approved: boolean;

@@ -1,7 +1,9 @@
+import { groupBy } from "../../base/collections.js";
 import { type Fault, faultText, messageOf, ShieldError } from "../../base/errors.js";
 import { canonicalJson, isObject, type Json } from "../../base/json.js";
 import { pathText } from "../../base/text.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
+import { GLOBAL } from "../../policy/schema.js";
 import { Simulator } from "../simulator.js";
 import type { TestCase, TestStep } from "./file.js";
 import { type Reply, ROUTES } from "./routes.js";
@@ -58,17 +60,17 @@ function listMatches(expected: readonly Json[], actual: Json | undefined): boole
 }
 
 function matches(expected: Json, actual: Json): boolean {
-  return mismatches(expected, actual).length === 0;
+  return findMismatches(expected, actual).length === 0;
 }
 
 /** An expected object may leave out keys, but `{}` matches only an empty object. Lists match in any order. */
-export function mismatches(expected: Json, actual: Json | undefined, path: string[] = []): Mismatch[] {
+function findMismatches(expected: Json, actual: Json | undefined, path: string[] = []): Mismatch[] {
   let same = expected === actual;
   if (Array.isArray(expected)) same = listMatches(expected, actual);
   if (isObject(expected) && isObject(actual)) {
     const members = Object.entries(expected);
     const own = (key: string): Json | undefined => (Object.hasOwn(actual, key) ? actual[key] : undefined);
-    if (members.length > 0) return members.flatMap(([key, value]) => mismatches(value, own(key), [...path, key]));
+    if (members.length > 0) return members.flatMap(([key, value]) => findMismatches(value, own(key), [...path, key]));
     same = Object.keys(actual).length === 0;
   }
   return same ? [] : [{ path: pathText(path), expected, actual }];
@@ -78,13 +80,13 @@ function hasFailed({ error, mismatches }: StepResult): boolean {
   return error !== undefined || mismatches.length > 0;
 }
 
-export function resultOf(test: TestCase, steps: StepResult[]): TestResult {
+export function caseResult(test: TestCase, steps: StepResult[]): TestResult {
   if (steps.length === 0) return { test, steps, status: "skipped" };
   return { test, steps, status: steps.some(hasFailed) ? "failed" : "passed" };
 }
 
 /** The step at which a case failed, if it did. */
-export function failureOf({ steps }: TestResult): StepResult | undefined {
+export function failedStep({ steps }: TestResult): StepResult | undefined {
   return steps.find(hasFailed);
 }
 
@@ -96,7 +98,7 @@ export async function runStep(
 ): Promise<StepResult> {
   try {
     const reply = await ask();
-    return { step, reply, mismatches: step.expect ? mismatches(step.expect, reply as unknown as Json) : [] };
+    return { step, reply, mismatches: step.expect ? findMismatches(step.expect, reply as unknown as Json) : [] };
   } catch (error) {
     const faults = error instanceof ShieldError && error.faults.length > 0 ? error.faults : requestFaultsOf?.(error);
     if (!faults) throw error;
@@ -121,5 +123,55 @@ export async function runOffline(
     results.push({ ...result, policy });
     if (hasFailed(result)) break;
   }
-  return resultOf(test, results);
+  return caseResult(test, results);
+}
+
+export interface Coverage {
+  tenant: string;
+  cases: number;
+  /** Null when the policy that answered has no local copy. */
+  unreached: { rules: string[]; role_entries: { data_policy: string; index: number; role: string }[] } | null;
+}
+
+/** A rule is reached when it decides a case, and a role entry when it is the caller's entry in its layer. */
+function unreached({ document }: CompiledPolicy, results: readonly StepResult[]): Coverage["unreached"] {
+  const rules = new Set(results.map(({ reply }) => reply?.reason?.code === "rule" && reply.reason.rule));
+  const entries = new Set(
+    results.flatMap(({ step, reply }) =>
+      (reply?.role_entries ?? []).map(
+        ({ layer, index }) => `${index} ${layer === "global" ? GLOBAL : step.request.tool}`,
+      ),
+    ),
+  );
+  return {
+    rules: (document.rules ?? []).map(({ id }) => id).filter((id) => !rules.has(id)),
+    role_entries: Object.entries(document.data_policies ?? {})
+      .flatMap(([name, layer]) =>
+        (layer.role_policies ?? []).map(({ role }, index) => ({ data_policy: name, index, role })),
+      )
+      .filter(({ data_policy, index }) => !entries.has(`${index} ${data_policy}`)),
+  };
+}
+
+/** For each policy that answered a case, and each of the `given` ones that has none. */
+export function measureCoverage(results: readonly TestResult[], given: readonly CompiledPolicy[]): Coverage[] {
+  const answered = results.flatMap(({ test, steps }) =>
+    steps.filter(({ reply }) => reply?.policy_version).map((result) => ({ test, ...result })),
+  );
+  const tested = groupBy(answered, ({ step, reply }) => `${reply?.policy_version} ${step.request.tenant}`).map(
+    (group) => {
+      const policy = group.find((result) => result.policy)?.policy;
+      return {
+        tenant: group[0].step.request.tenant,
+        cases: new Set(group.map(({ test }) => test)).size,
+        unreached: policy ? unreached(policy, group) : null,
+      };
+    },
+  );
+  const asked = new Set(results.flatMap(({ test }) => test.steps.map(({ request }) => request.tenant)));
+  const untested = given.filter(({ tenant }) => !asked.has(tenant));
+  return [
+    ...tested,
+    ...untested.map((policy) => ({ tenant: policy.tenant, cases: 0, unreached: unreached(policy, []) })),
+  ];
 }

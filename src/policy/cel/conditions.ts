@@ -18,7 +18,7 @@ const CALL_VARIABLES = ["arguments", "context", "subject", "role", "roles", "act
 type Inspected<Result> = Expression<Result> & Pick<Inspection, "comparisons" | "remembered">;
 
 /** The library's messages can contain argument values, so only those known to be safe are passed on. */
-function causeOf(message: string, source: string): string {
+function safeCause(message: string, source: string): string {
   const field = /^field not found: (.*)$/s.exec(message)?.[1];
   if (field !== undefined) return source.includes(field) ? `${quote(field)} is absent` : "a key is absent";
   return /^found no matching overload for '[^']*' applied to '[\w ,.()]*'$/.test(message)
@@ -79,7 +79,7 @@ function prepare(source: string, variables: string[]): Inspection & { run(call: 
     }
     if (!isCelError(value)) return value;
     const absent = memory?.absent[0];
-    if (absent === undefined) throw failure(source, causeOf(value.message, source));
+    if (absent === undefined) throw failure(source, safeCause(value.message, source));
     // A name that is computed could come from an argument, so only one that the policy has written is repeated.
     const what = source.includes(absent) ? quote(`task.${absent}`) : "`task`";
     throw failure(source, `${what} has no value for this call`, callFirst(task?.use?.names.get(absent)?.tools));

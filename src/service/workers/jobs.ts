@@ -64,7 +64,7 @@ const JOBS = {
     return ({ call, result, now }: { call: CallText; result: string; now: number }, policy: CompiledPolicy) =>
       extractValues(policy, JSON.parse(call), JSON.parse(result), now);
   },
-  usableTools: async () => (await import("../../authoring/access/usable-tools.js")).usableTools,
+  usableTools: async () => (await import("../../authoring/access/matrix.js")).usableTools,
   /** Returns JSON text, which crosses threads far faster than the value does. */
   async accessMatrix() {
     const { accessMatrix, cellsToTry } = await import("../../authoring/access/matrix.js");

@@ -1,7 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
-import { accessMatrix } from "../../../src/authoring/access/matrix.js";
-import { usableTools } from "../../../src/authoring/access/usable-tools.js";
+import { accessMatrix, usableTools } from "../../../src/authoring/access/matrix.js";
 import { diffPolicies } from "../../../src/authoring/diff/diff.js";
 import { isCostly } from "../../../src/service/workers/cost.js";
 import { callOf, checked, compiled, rulingOn, toolUnder } from "../../support/policies.js";
