@@ -7,12 +7,13 @@ const isOtherCommand = (source, importer) => /[\\/]cli[\\/]program\.js$/.test(im
 export default defineConfig({
   logLevel: "warn",
   build: {
-    ssr: "../../dist/cli/program.js",
+    ssr: "../../dist/cli/hook-bundle.js",
     outDir: "../../dist/cli",
     emptyOutDir: false,
     rolldownOptions: {
       makeAbsoluteExternalsRelative: false,
-      output: { format: "cjs", entryFileNames: "hook-bundle.cjs", codeSplitting: false },
+      checks: { ineffectiveDynamicImport: false },
+      output: { format: "cjs", entryFileNames: "hook-bundle.cjs" },
     },
   },
   ssr: { noExternal: ["commander", "env-paths", "is-safe-filename", "fastest-levenshtein"] },
