@@ -28,7 +28,10 @@ export function overlapping<Item extends Span>(items: readonly Item[], { start, 
 }
 
 /** Sorts the spans, and joins those that overlap. Spans that only touch stay apart. */
-export function joinOverlaps<Item extends Span>(items: Item[], join: (first: Item, next: Item) => Item): Item[] {
+export function joinOverlaps<Item extends Span>(
+  items: Item[],
+  join = (first: Item, _next: Item): Item => first,
+): Item[] {
   const joined: Item[] = [];
   for (const item of items.sort(byPosition)) {
     const last = joined.at(-1);

@@ -4,11 +4,11 @@ import { hasAnyRole, type Roles } from "../engine/caller-roles.js";
 import type { Entry, Placeholders, Policy } from "../engine/model.js";
 import { WILDCARD } from "../engine/roles.js";
 import { Spellings } from "../engine/spellings.js";
-import { Allowlist } from "../sanitize/allowlist.js";
 import { loadDetector } from "../sanitize/detectors/detectors.js";
 import { Pattern } from "../sanitize/regex/pattern.js";
 import { DEFAULT_REPLACEMENT } from "../sanitize/rewrite.js";
 import type { SanitizingLayer, ScanRule } from "../sanitize/rules.js";
+import { Allowlist } from "../sanitize/rules.js";
 import { scanArguments } from "../sanitize/sanitize.js";
 import { interned } from "./interning.js";
 import {

@@ -5,11 +5,11 @@ import { unescaped } from "../base/json-text.js";
 import { overlapping, type Span } from "../base/spans.js";
 import { withEscapesBlanked } from "./escapes.js";
 import { Hits } from "./hits.js";
-import type { Token } from "./json/tokens.js";
-import { type JsonText, readValues, type Values } from "./json/values.js";
 import { ScanLimitExceeded, whyUnfinished } from "./limits.js";
 import { rewrite } from "./rewrite.js";
 import type { ScanRule } from "./rules.js";
+import type { Token } from "./tokens.js";
+import { type JsonText, readValues, type Values } from "./values.js";
 
 /** In characters, as the model reads them. */
 const MAX_JUDGED_LENGTH = 1024 * 1024;
@@ -27,16 +27,7 @@ const CONTROL_TOKEN =
   /<(?=[|｜]|\/?(?:s|think)>|(?:start|end)_of_turn>|[be]os>|<\/?SYS>>)|\[(?=\/?(?:INST|SYSTEM_PROMPT)\])/g;
 const FIELD_NAME = /^[a-z][A-Za-z_]*$/;
 
-export const JUDGE_RULE: ScanRule = {
-  id: "judge",
-  pattern: undefined,
-  detector: undefined,
-  field: undefined,
-  allowlist: undefined,
-  action: "redact",
-  replacement: undefined,
-  scansArguments: false,
-};
+export const JUDGE_RULE: ScanRule = { id: "judge", action: "redact" };
 
 /** A stretch of the readable text that is a copy of a token's text, from `offset` on. */
 interface Stretch extends Span {
@@ -130,7 +121,7 @@ export function piecesToJudge({ json, sparesMedia }: { json: string; sparesMedia
 }
 
 /** A model that answers in JSON may escape a quote once too often or too seldom. */
-export function spellingsOf(quote: string): string[] {
+export function quoteSpellings(quote: string): string[] {
   const decoded = orFailure(() => unescaped(quote));
   const spellings = [quote, JSON.stringify(quote).slice(1, -1), typeof decoded === "string" ? decoded : quote];
   return [...new Set(spellings.map(withoutControlTokens))].filter((spelling) => spelling.trim() !== "");
@@ -157,13 +148,8 @@ function findAll(text: string, wanted: string[], found: (span: Span, string: str
 }
 
 /** Replaces every occurrence of each quote in a result. Nothing else of the JSON changes. */
-export function hideQuotes({
-  json,
-  quotes,
-}: {
-  json: string;
-  quotes: string[];
-}): OrFailure<{ output: string; count: number }> {
+export function hideQuotes(given: { json: string; quotes: string[] }): OrFailure<{ output: string; count: number }> {
+  const { json, quotes } = given;
   return orFailure(() =>
     withDeadline(HIDING_DEADLINE_MS, () => {
       const values = readValues(json, { wantsKeys: false, sparesMedia: true });
@@ -185,11 +171,11 @@ export function hideQuotes({
       }
 
       const hidden = new Set<string>();
-      findAll(text, quotes.flatMap(spellingsOf), (found, spelling) => hide(found) && hidden.add(spelling));
-      if (!quotes.every((quote) => spellingsOf(quote).some((spelling) => hidden.has(spelling)))) {
+      findAll(text, quotes.flatMap(quoteSpellings), (found, spelling) => hide(found) && hidden.add(spelling));
+      if (!quotes.every((quote) => quoteSpellings(quote).some((spelling) => hidden.has(spelling)))) {
         throw new ScanLimitExceeded("the model quoted something that is in no string or number");
       }
-      return { output: rewrite({ ...values, hits, counts: new Map() }, new Map()), count };
+      return { output: rewrite({ ...values, hits }), count };
     }),
   );
 }

@@ -3,11 +3,11 @@ import type { Finding } from "../api/sanitize.js";
 import { scalarText } from "../base/json-text.js";
 import { joinOverlaps, type Span } from "../base/spans.js";
 import { withoutEscapes } from "./escapes.js";
-import { NUMBER, sourceOffsets, type Token } from "./json/tokens.js";
-import type { JsonText } from "./json/values.js";
 import { ScanLimitExceeded } from "./limits.js";
 import type { ScanRule } from "./rules.js";
 import type { Scan } from "./scan.js";
+import { NUMBER, sourceOffsets, type Token } from "./tokens.js";
+import type { JsonText } from "./values.js";
 
 export const DEFAULT_REPLACEMENT = "[REDACTED]";
 /** In characters. A short hit with a long replacement must not fill the memory. */
@@ -78,10 +78,10 @@ function renameDuplicateKeys({ tokens }: JsonText, edited: Map<Token, Edit[]>): 
   }
 }
 
-/** The scanned JSON text with its hits hidden, and every other character as it was. */
+/** The scanned JSON text with its hits hidden, and every other character as it was. A rule with no action redacts. */
 export function rewrite(
-  { jsonTexts, escaped, blobs, hits }: Scan,
-  actions: ReadonlyMap<ScanRule, Finding["action"]>,
+  { jsonTexts, escaped, blobs, hits }: Omit<Scan, "counts">,
+  actions: ReadonlyMap<ScanRule, Finding["action"]> = new Map(),
 ): string {
   const inner = new Map(jsonTexts.map((parent) => [parent.token, parent]));
   let remaining = MAX_REPLACED_LENGTH;

@@ -19,16 +19,7 @@ const SCAN_DEADLINE_MS = 1000;
 
 const RECORD_DEADLINE_MS = 250;
 
-const SECRETS_RULE: ScanRule = {
-  id: "secrets",
-  pattern: undefined,
-  detector: loadDetector("secrets"),
-  field: undefined,
-  allowlist: undefined,
-  action: "redact",
-  replacement: undefined,
-  scansArguments: false,
-};
+const SECRETS_RULE: ScanRule = { id: "secrets", detector: loadDetector("secrets") };
 
 export interface ToolOutput<Output = Json> {
   tool: string;
@@ -170,7 +161,7 @@ export function redactForRecord(value: Json, rules: readonly ScanRule[] = [], de
   const json = JSON.stringify(value);
   function work(): Json {
     const scanned = scan(json, [SECRETS_RULE, ...rules], { sparesMedia: false });
-    return scanned.hits.size === 0 ? value : JSON.parse(rewrite(scanned, new Map()));
+    return scanned.hits.size === 0 ? value : JSON.parse(rewrite(scanned));
   }
   const hasPatterns = rules.some(({ pattern, allowlist }) => pattern ?? allowlist);
   try {

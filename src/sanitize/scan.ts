@@ -1,12 +1,10 @@
 // Finds the hits of a set of rules in a JSON text, and in any JSON that its strings hold.
 import { memoize } from "../base/collections.js";
 import { firstIndex, joinOverlaps, overlapping, type Span } from "../base/spans.js";
-import type { Allowlist } from "./allowlist.js";
-import { matchFields } from "./fields.js";
-import { type Hit, Hits, matchEscaped, matchInPlace, matchLabels, matchTokens } from "./hits.js";
-import { isEscaped, NUMBER, sourceOffsets, type Token } from "./json/tokens.js";
-import { type JsonText, type ReadOptions, readValues, type Values } from "./json/values.js";
-import type { ScanRule } from "./rules.js";
+import { type Hit, Hits, matchEscaped, matchFields, matchInPlace, matchLabels, matchTokens } from "./hits.js";
+import type { Allowlist, ScanRule } from "./rules.js";
+import { isEscaped, NUMBER, sourceOffsets, type Token } from "./tokens.js";
+import { type JsonText, type ReadOptions, readValues, type Values } from "./values.js";
 
 export interface Scan extends Values {
   hits: Hits;
@@ -29,7 +27,7 @@ function directHitsOf(token: Token, rule: ScanRule, { escaped }: Values, hits: H
   const shown = escaped.get(token);
   if (!shown) return within(token);
   const visible = within(shown.token).map((hit) => shown.visible.toSource(hit));
-  return joinOverlaps([...within(token), ...visible], (first) => first);
+  return joinOverlaps([...within(token), ...visible]);
 }
 
 /**
@@ -85,21 +83,16 @@ export function scan(json: string, rules: ScanRule[], { sparesMedia }: Pick<Read
   const fieldRules = rules.filter(({ field }) => field !== undefined);
   const values = readValues(json, { wantsKeys: fieldRules.length > 0, sparesMedia });
   const { jsonTexts, plain, escaped } = values;
+  const patternRules = rules.filter(({ pattern }) => pattern);
+  const detectorRules = rules.filter(({ detector }) => detector);
   const textRules = rules.filter(({ pattern, detector }) => pattern ?? detector);
   const documents = jsonTexts.filter(({ whole }) => whole);
   const hits = new Hits();
   matchInPlace(documents, textRules, hits);
-  matchTokens(
-    plain,
-    rules.filter(({ pattern }) => pattern),
-    hits,
-  );
+  matchTokens(plain, patternRules, hits);
   // No detector looks for the escapes themselves, so none needs to read a string with escapes as it is written.
-  matchTokens(
-    plain.filter((token) => !escaped.has(token)),
-    rules.filter(({ detector }) => detector),
-    hits,
-  );
+  const unstyled = plain.filter((token) => !escaped.has(token));
+  matchTokens(unstyled, detectorRules, hits);
   matchEscaped(escaped, textRules, hits);
   for (const rule of rules) matchLabels(documents, values, rule, hits);
   // A string that holds JSON is also scanned whole, but only by patterns that can match JSON's punctuation.

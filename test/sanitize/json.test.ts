@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { documentTokens } from "../../src/sanitize/json/lex.js";
+import { documentTokens } from "../../src/sanitize/tokens.js";
 import { EMAIL, PIN, TAX_ID, under, withRules } from "./support.js";
 
 const { raw } = String;

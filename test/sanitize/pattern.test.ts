@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { differencesInText } from "../../src/sanitize/regex/dialects.js";
+import { differencesInText } from "../../src/sanitize/regex/characters.js";
 import { Pattern } from "../../src/sanitize/regex/pattern.js";
 
 const { raw } = String;

@@ -10,8 +10,8 @@ import { entriesOf, isObjectText, itemsOf, memberAt, objectText, withMembers } f
 import { parseJson } from "../../base/strict-json.js";
 import { GuardError } from "../../client/errors.js";
 import { noticeItems, sanitizeOutput } from "../../client/guard/after-call.js";
-import { documentTokens } from "../../sanitize/json/lex.js";
-import { base64Values } from "../../sanitize/media.js";
+import { documentTokens } from "../../sanitize/tokens.js";
+import { base64Values } from "../../sanitize/values.js";
 import { ERROR_CODES, errorText, idTextOf, type Message, responseText } from "./messages.js";
 import type { Channel, ClientRequest } from "./request.js";
 import type { McpSession } from "./session.js";

@@ -8,7 +8,7 @@ import { secrets } from "./secrets.js";
 import { findInTables } from "./tables.js";
 
 export const DETECTOR_NAMES = ["secrets", "card", "iban", "email", "phone", "national_id", "passport"] as const;
-export type DetectorName = (typeof DETECTOR_NAMES)[number];
+type DetectorName = (typeof DETECTOR_NAMES)[number];
 
 const MAKERS = { secrets: () => secrets, card, iban, email, phone, national_id: nationalId, passport };
 
@@ -21,5 +21,5 @@ export function detect({ find, labels }: Detector, text: string): Span[] {
   const found = (start: number, end: number): void => limitMatches(spans.push({ start, end }));
   find(text, found);
   if (labels) findInTables(text, labels, found);
-  return joinOverlaps(spans, (first) => first);
+  return joinOverlaps(spans);
 }

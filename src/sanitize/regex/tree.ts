@@ -1,5 +1,7 @@
 // The syntax tree of a pattern, and questions about it.
-import type { Range } from "./ranges.js";
+
+/** Code points, both ends included. */
+export type Range = readonly [from: number, to: number];
 
 /** The inline flags in force at one place in a pattern, as Python's letters. */
 export type Flags = ReadonlySet<string>;

@@ -6,7 +6,7 @@ import { VERSION } from "../../base/package.js";
 import { parseJson } from "../../base/strict-json.js";
 import { listedRoles, type Roles } from "../../engine/caller-roles.js";
 import type { Stage } from "../../engine/ruling.js";
-import { spellingsOf } from "../../sanitize/quotes.js";
+import { quoteSpellings } from "../../sanitize/quotes.js";
 
 const ACTIONS = ["pass", "redact", "block"] as const;
 const MAX_REPLY_BYTES = 1024 * 1024;
@@ -83,7 +83,7 @@ function readAnswer(reply: string, piece: string): Answer {
   const { action, spans } = answer;
   if (action === "block") return answer;
   if (action === "redact" && spans.length === 0) throw new JudgeFailure("the model quoted nothing to redact");
-  if (!spans.every((span) => spellingsOf(span).some((spelling) => piece.includes(spelling)))) {
+  if (!spans.every((span) => quoteSpellings(span).some((spelling) => piece.includes(spelling)))) {
     throw new JudgeFailure("the model quoted something that is not in the text");
   }
   // A pass that quotes something says two things, and the stricter one holds.
