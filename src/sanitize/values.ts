@@ -7,7 +7,8 @@ import { documentTokens, looseTokens, NUMBER, type Token, type Tokens, tokenFor 
 const CONTENT_MEMBER = /"(?:blob|data)"\s*:\s*"/g;
 /** A member that marks its object as a media item or a resource. */
 const MEDIA_MEMBER = /"(?:mimeType|uri)"\s*:|"type"\s*:\s*"(?:image|audio)"/g;
-const BASE64 = /^[\w+/=\r\n-]+$/;
+/** A test of the whole value with `+` could overflow the stack on a large image. */
+const NOT_BASE64 = /[^\w+/=\r\n-]/;
 /** A value this short may be a key that only looks like base64. Hardly any real media is so small. */
 const MAX_KEY_BYTES = 64;
 /** About a tenth of the bytes of compressed data are control characters. Text has next to none. */
@@ -62,7 +63,7 @@ export function* base64Values(json: string, tokens: Tokens): Generator<[Token, B
     mediaObjects ??= new Set(Array.from(keysMatching(MEDIA_MEMBER, json, tokens), ([{ owner }]) => owner));
     const isMedia = mediaObjects.has(key.owner);
     const [value] = isMedia || key.text === "blob" ? tokens.overlapping({ start, end: start + 1 }) : [];
-    if (value && BASE64.test(value.text)) yield [value, readBase64(value.text, isMedia)];
+    if (value?.text && !NOT_BASE64.test(value.text)) yield [value, readBase64(value.text, isMedia)];
   }
 }
 

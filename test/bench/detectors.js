@@ -89,7 +89,7 @@ function milliseconds(work, repeats = 1) {
   return Math.min(...runs);
 }
 
-/** Each is repeated to fill a text, which is then all near misses or all matches. */
+/** Each is repeated to fill a text, which is then all near misses or all matches. `~` is a different word each time. */
 const HOSTILE = [
   ..."a 1 @ eyJ -eyJ sk- key token= password: a.b@ ://a: +1 1- DE89 passport ssn, tel:".split(" "),
   ...[
@@ -113,6 +113,7 @@ const HOSTILE = [
     "secret|\n",
     'key,token\n"',
   ],
+  ...["~_key=1 ", "password=ab1 ", "~_key,token\n", "~,secret|\n", "~ passport,~\n"],
   ...["BEGIN", "END"].map((word) => `-----${word} PRIVATE KEY-----`),
 ];
 
@@ -120,19 +121,21 @@ function measureTime() {
   const folder = new URL("../../src/", import.meta.url);
   const files = readdirSync(folder, { recursive: true }).filter((name) => name.endsWith(".ts"));
   const source = files.map((name) => readFileSync(new URL(name, folder), "utf8")).join("");
-  const filled = (text, size) => JSON.stringify(text.repeat(Math.ceil(size / text.length)).slice(0, size));
+  const repeated = (text, size) => text.repeat(Math.ceil(size / text.length));
+  const word = (_, at) => at.toString(26).replace(/\d/g, (digit) => "qrstuvwxyz"[digit]);
+  const varied = (text, size) => JSON.stringify(repeated(text, size).replace(/~/g, word).slice(0, size));
   const pieces = Array.from({ length: 200 }, (_, index) => JSON.stringify(source.slice(index * 4000).slice(0, 4000)));
   const rows = DETECTOR_NAMES.map((name) => {
     const sanitize = sanitizerFor(name);
     const time = (output) => Math.round(milliseconds(() => sanitize(output)));
-    const [worst] = HOSTILE.map((text) => [text, time(filled(text, MIB / 4))]).sort((a, b) => b[1] - a[1]);
+    const [worst] = HOSTILE.map((text) => [text, time(varied(text, MIB / 4))]).sort((a, b) => b[1] - a[1]);
     return {
       name,
       "4 kB of code, µs": Math.round((1000 * milliseconds(() => pieces.map(sanitize), 3)) / pieces.length),
-      "1 MiB of code, ms": time(filled(source, MIB)),
+      "1 MiB of code, ms": time(JSON.stringify(repeated(source, MIB).slice(0, MIB))),
       "worst text": worst[0],
       "¼ MiB of it, ms": worst[1],
-      "1 MiB of it, ms": time(filled(worst[0], MIB)),
+      "1 MiB of it, ms": time(varied(worst[0], MIB)),
     };
   });
   console.table(rows);

@@ -1,4 +1,5 @@
-import { expect, it } from "vitest";
+import { setFlagsFromString } from "node:v8";
+import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { MAX_EMBEDDED_TEXTS, MAX_EMBEDDING } from "../../src/sanitize/limits.js";
 import { EMAIL, PIN, withRules } from "./support.js";
 
@@ -50,4 +51,29 @@ it("withholds an output with too many matches", () => {
 it("withholds an output that its replacements would blow up", () => {
   const replacement = "-".repeat(32 * 1024);
   expectUnfinished(withRules({ pattern_id: "a", regex: "a", replacement })("a".repeat(1025)), 32 * 1024 * 1024);
+});
+
+it("gives up quickly on a long `Basic` value that is nearly a credential", () => {
+  const text = `Basic ${btoa(`${":".repeat(500_000)}\x01`)}`;
+  expect(withRules({ pattern_id: "a", detector: "secrets" })(text).result).toBe("clean");
+});
+
+// V8 does this by itself in a process that has compiled many expressions. It then needs far more stack for a repeat.
+describe("once V8 has stopped optimizing expressions", () => {
+  beforeAll(() => setFlagsFromString("--no-regexp-optimization"));
+  afterAll(() => setFlagsFromString("--regexp-optimization"));
+
+  it("runs a pattern over an unbroken run of megabytes", () => {
+    const { result } = withRules({ pattern_id: "a", regex: String.raw`\S+@x` })(`€ ${"QUJD".repeat(1_000_000)} a@x`);
+    expect(result).toBe("sanitized");
+  });
+
+  it("knows a large image for one", () => {
+    const image = { type: "image", data: Buffer.alloc(4 * 2 ** 20, "\0\xff", "latin1").toString("base64") };
+    expect(withRules(EMAIL)(image).result).toBe("clean");
+  });
+
+  it("reads a token's prefix before megabytes of words", () => {
+    expect(withRules({ pattern_id: "a", detector: "secrets" })(`sk-${"a-".repeat(2_000_000)}a`).reason).toBe(undefined);
+  });
 });

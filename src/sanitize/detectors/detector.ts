@@ -6,17 +6,19 @@ export type Found = (start: number, end: number) => void;
 /** Finds the part to hide in a value that a label has vouched for. */
 export type ValueFinder = (value: string) => Span | undefined;
 
-/** The keys and column headings that mark a detector's values. */
+/** The keys, column headings and words that mark a detector's values. */
 export interface Labels {
   /** A global expression that matches somewhere in every label. Text without it is not read for labels. */
   hint: RegExp;
+  /** Finds the value that follows a hint in running text, and returns how far it has read. `from` is where it last did. */
+  findAfter?(text: string, hint: RegExpExecArray, from: number, found: Found): number;
   finderFor(label: string): ValueFinder | undefined;
   /** The keys that hold the value when the label is elsewhere, as `number` in `passport: {number: …}`. */
   valueKey: RegExp;
 }
 
 export interface Detector {
-  /** Finds values by their form or by the words before them. Many texts come joined by NUL, which no span may cross. */
+  /** Finds values by their form. Many texts come joined by NUL, which no span may cross. */
   find(text: string, found: Found): void;
   labels?: Labels;
 }

@@ -1,6 +1,6 @@
 // Finds a number that has no form of its own by its label: a key, a heading, or the words just before it.
 import { matchEnd } from "../../base/json-text.js";
-import { type Detector, eachMatch, type Found, matchAt, type ValueFinder } from "./detector.js";
+import { eachMatch, type Found, type Labels, matchAt, type ValueFinder } from "./detector.js";
 
 const { raw } = String;
 
@@ -40,10 +40,9 @@ function startsWord(text: string, at: number): boolean {
   return !/[A-Za-z]/.test(before) || /^[a-z]{2}[A-Z]/.test(text.slice(Math.max(0, at - 2), at + 1));
 }
 
-export function labelledNumbers({ words, phrases, number, accepts, isId }: Description): Required<Detector> {
+export function labelledNumbers({ words, phrases, number, accepts, isId }: Description): Labels {
   const label = words.replace(/(?<!\[)_\??/g, "[ _.-]?");
-  const hint = new RegExp(label, "gi");
-  const announcement = new RegExp(`(?:${phrases ? `${label}|${phrases}` : label})(?=s?(?![a-z]{2})|${SUFFIX})`, "gi");
+  const hint = new RegExp(`(?:${phrases ? `${label}|${phrases}` : label})(?=s?(?![a-z]{2})|${SUFFIX})`, "gi");
   const wholeLabel = new RegExp(raw`(?:${label})${SUFFIX}{0,3}s?${REMARK}(?:[ _]of[ _]\w{1,20})?[\s.:*]{0,4}$`, "gi");
   const candidate = raw`(?<![A-Za-z\d])(?:${number})(?![A-Za-z\d@]|[:-]\d)`;
   const [numberHere, anyNumber] = [new RegExp(candidate, "y"), new RegExp(candidate, "g")];
@@ -71,21 +70,18 @@ export function labelledNumbers({ words, phrases, number, accepts, isId }: Descr
   }
 
   return {
-    find(text, found) {
-      eachMatch(announcement, text, ({ index }, end) => {
-        if (!startsWord(text, index)) return;
-        const reached =
-          readNumbers(text, matchEnd(LINK, text, end), found) || readNumbers(text, matchEnd(MEMBER, text, end), found);
-        if (reached) announcement.lastIndex = reached;
-      });
+    hint,
+    valueKey: isId ? new RegExp(`${VALUE_KEY.source}|^id$`, "i") : VALUE_KEY,
+    findAfter(text, { 0: label, index }, _, found) {
+      const end = index + label.length;
+      if (!startsWord(text, index)) return end;
+      return (
+        readNumbers(text, matchEnd(LINK, text, end), found) || readNumbers(text, matchEnd(MEMBER, text, end), found)
+      );
     },
-    labels: {
-      hint,
-      valueKey: isId ? new RegExp(`${VALUE_KEY.source}|^id$`, "i") : VALUE_KEY,
-      finderFor(name) {
-        const match = name.length <= MAX_VALUE_LENGTH && matchAt(wholeLabel, name, 0);
-        return match && startsWord(name, match.index) ? inValue : undefined;
-      },
+    finderFor(name) {
+      const match = name.length <= MAX_VALUE_LENGTH && matchAt(wholeLabel, name, 0);
+      return match && startsWord(name, match.index) ? inValue : undefined;
     },
   };
 }

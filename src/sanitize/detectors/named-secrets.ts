@@ -45,7 +45,7 @@ const KINDS: [words: RegExp, kind: Kind | undefined][] = [
 ];
 const ENVIRONMENT_NAME = /^[A-Z][A-Z\d_]*$/;
 
-function classify(name: string): Kind | undefined {
+function workOutKind(name: string): Kind | undefined {
   const words = name.replace(WORD_BREAK, " ").trim().toLowerCase().replace(QUALIFIERS, "");
   const known = KINDS.find(([expression]) => expression.test(words));
   if (!ENVIRONMENT_NAME.test(name)) return known?.[1];
@@ -56,11 +56,11 @@ function classify(name: string): Kind | undefined {
 /** Names repeat, in one text and from one to the next. */
 const kinds = new Map<string, Kind | undefined>();
 
-function kindOf(name: string): Kind | undefined {
+function secretKind(name: string): Kind | undefined {
   if (name.length > 100) return undefined;
   if (kinds.has(name)) return kinds.get(name);
   if (kinds.size >= 2000) kinds.clear();
-  const kind = classify(name);
+  const kind = workOutKind(name);
   // A copy, since a slice would keep the whole of its text in memory.
   kinds.set(Buffer.from(name).toString(), kind);
   return kind;
@@ -106,15 +106,12 @@ const VARIABLE_NAME = /^[A-Z]+(?:_[A-Z]+)+$|^[Xx]-[A-Za-z-]+$/;
 
 const CLASS_NAME = /^_?[A-Z][A-Za-z\d]*PrivateKey$/;
 
-function lettersOf(text: string): string {
+function onlyLetters(text: string): string {
   return text.replace(/[^A-Za-z]/g, "").toLowerCase();
 }
 
-/** Whether a literal value is a secret. */
-function isSecret(name: string, kind: Kind, value: string, isSetting = false): boolean {
-  if (value.length < (kind === "password" ? 3 : 4) || isPlaceholder(value)) return false;
-  const head = value.slice(0, 200);
-  if (LOCATION.test(head) || VERSION.test(head)) return false;
+/** Whether a value has the form that its name calls for. `head` is its start. */
+function fitsName(name: string, kind: Kind, value: string, head: string, isSetting: boolean): boolean {
   if (looksGenerated(value) && !CLASS_NAME.test(head)) return true;
   if (kind === "doubtful" && /^(?:pass|pwd)$/i.test(name)) return /^(?=.*\d)(?=.*[A-Za-z])\S{6,}$/.test(head);
   if (kind === "doubtful") return isSetting && /_TOKEN$/.test(name) && value.length >= 8 && !/\s|^\d+$/.test(head);
@@ -122,23 +119,17 @@ function isSecret(name: string, kind: Kind, value: string, isSetting = false): b
   if (!/^[\p{L}_.:-]+$/u.test(head)) return kind === "password" || isSetting || value.length >= 6;
   // Code gives names to names, as in `ACCESS_TOKEN = "access_token"`, and forms give labels to fields.
   if (VARIABLE_NAME.test(head) || CLASS_NAME.test(head) || head.endsWith(":")) return false;
-  const [letters, ofName] = [lettersOf(head), lettersOf(name)];
+  const [letters, ofName] = [onlyLetters(head), onlyLetters(name)];
   if (NAMES_A_SECRET.test(head) && (letters === ofName || (!isSetting && ofName.endsWith(letters)))) return false;
   return isSetting || kind === "password" || value.length >= 8;
 }
 
-export const secretLabels: Labels = {
-  hint: HINT,
-  valueKey: /values?$|^(?:v|val)$/i,
-  finderFor(label) {
-    const kind = matchEnd(HINT, label, 0) ? kindOf(label) : undefined;
-    if (!kind) return undefined;
-    return (value) => {
-      const start = matchEnd(SCHEME, value, 0);
-      return isSecret(label, start > 0 ? "key" : kind, value.slice(start)) ? { start, end: value.length } : undefined;
-    };
-  },
-};
+/** Whether a literal value is a secret. */
+function isSecret(name: string, kind: Kind, value: string, isSetting = false): boolean {
+  const head = value.slice(0, 200);
+  if (value.length < (kind === "password" ? 3 : 4) || !fitsName(name, kind, value, head, isSetting)) return false;
+  return !isPlaceholder(head) && !LOCATION.test(head) && !VERSION.test(head);
+}
 
 const SCHEME = /(?:bearer|basic|token|bot|apikey|api-key) +/iy;
 const REST_OF_NAME = /[\w-]{0,64}/y;
@@ -268,7 +259,7 @@ function secretAfter(text: string, nameStart: number, nameEnd: number): Span | u
   if (!separator) return undefined;
   const name = text.slice(nameStart, nameEnd);
   const before = text.charAt(nameStart - 1);
-  const kind = before === ";" && /^pwd$/i.test(name) ? "password" : kindOf(name);
+  const kind = before === ";" && /^pwd$/i.test(name) ? "password" : secretKind(name);
   if (!kind) return undefined;
 
   const { 0: between, 1: operator, 2: pair, 3: tag, 4: argument, 5: words } = separator;
@@ -319,15 +310,27 @@ function bearerToken(text: string, from: number): Span | undefined {
     : undefined;
 }
 
-export function findNamedSecrets(text: string, found: Found): void {
-  for (let at = 0, hint = matchAt(HINT, text, 0); hint; hint = matchAt(HINT, text, at)) {
-    let start = hint.index;
-    while (start > at && start > hint.index - 64 && NAME_CHARACTER.test(text.charAt(start - 1))) start--;
-    const end = matchEnd(REST_OF_NAME, text, hint.index + hint[0].length);
-    const word = end === hint.index + hint[0].length ? hint[0].toLowerCase() : "";
-    if (word === "cookie") findCookies(text, end, found);
-    const value = word === "bearer" ? bearerToken(text, end) : secretAfter(text, start, end);
-    if (value) found(value.start, value.end);
-    at = value?.end ?? end;
-  }
+function findAfter(text: string, { 0: hint, index }: RegExpExecArray, from: number, found: Found): number {
+  let start = index;
+  while (start > from && start > index - 64 && NAME_CHARACTER.test(text.charAt(start - 1))) start--;
+  const end = matchEnd(REST_OF_NAME, text, index + hint.length);
+  const word = end === index + hint.length ? hint.toLowerCase() : "";
+  if (word === "cookie") findCookies(text, end, found);
+  const value = word === "bearer" ? bearerToken(text, end) : secretAfter(text, start, end);
+  if (value) found(value.start, value.end);
+  return value?.end ?? end;
 }
+
+export const secretLabels: Labels = {
+  hint: HINT,
+  findAfter,
+  valueKey: /values?$|^(?:v|val)$/i,
+  finderFor(label) {
+    const kind = matchEnd(HINT, label, 0) ? secretKind(label) : undefined;
+    if (!kind) return undefined;
+    return (value) => {
+      const start = matchEnd(SCHEME, value, 0);
+      return isSecret(label, start > 0 ? "key" : kind, value.slice(start)) ? { start, end: value.length } : undefined;
+    };
+  },
+};

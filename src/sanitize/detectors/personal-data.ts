@@ -5,7 +5,7 @@ import type * as PhoneNumbers from "libphonenumber-js/min";
 import type { Validator } from "stdnum/lib/cjs/types.js";
 import type * as Checksums from "stdnum/lib/cjs/util/checksum.js";
 import { memoize } from "../../base/collections.js";
-import { type Detector, eachMatch } from "./detector.js";
+import { type Detector, eachMatch, matchAt } from "./detector.js";
 import { labelledNumbers } from "./labelled-numbers.js";
 
 const require = createRequire(import.meta.url);
@@ -15,7 +15,7 @@ const { raw } = String;
 const BEFORE = raw`(?<![A-Za-z\d]|\d\.|[\dA-Fa-f]{4}-)`;
 const AFTER = raw`(?![A-Za-z\d]|[.-]\d)`;
 
-function digitsOf(text: string): string {
+function onlyDigits(text: string): string {
   return text.replace(/\D/g, "");
 }
 
@@ -30,22 +30,25 @@ const CARD_WORDS = /(?:card|\bcc|visa|maestro|amex|\bjcb|carte|karte|tarjeta)\b[
 export function card(): Detector {
   const { luhnChecksumValidate }: typeof Checksums = require("stdnum/lib/cjs/util/checksum.js");
   const isCard = (text: string, ranges: RegExp): boolean => {
-    const digits = digitsOf(text);
+    const digits = onlyDigits(text);
     return ranges.test(digits) && luhnChecksumValidate(digits);
   };
-  const { labels } = labelledNumbers({
+  const labels = labelledNumbers({
     words: "card|cc|pan",
     number: CARD_NUMBER,
     accepts: (number) => isCard(number, MAY_BE_ISSUED),
   });
   const candidates = new RegExp(raw`${BEFORE}(?:${CARD_NUMBER})(?![A-Za-z\d]|-[\dA-Fa-f]{4}|\.\d)`, "g");
   return {
-    labels,
+    // In running text, `CARD_WORDS` stand for the label.
+    labels: { ...labels, findAfter: undefined },
     find(text, found) {
       eachMatch(candidates, text, ({ 0: number, index }) => {
         const ranges = CARD_WORDS.test(text.slice(Math.max(0, index - 50), index)) ? MAY_BE_ISSUED : ISSUED;
         // The last three digits may be the card's security code.
-        const match = [number, number.replace(/ \d{3}$/, "")].find((one) => isCard(one, ranges));
+        const match = (number.at(-4) === " " ? [number, number.slice(0, -4)] : [number]).find((one) =>
+          isCard(one, ranges),
+        );
         if (match) found(index, index + match.length);
         else candidates.lastIndex = index + 4;
       });
@@ -62,9 +65,7 @@ export function iban(): Detector {
       eachMatch(starts, text, ({ 1: country = "", index }) => {
         const length = countrySpecs[country.toUpperCase()]?.chars;
         if (!length) return;
-        const whole = restOfLength(length);
-        whole.lastIndex = index;
-        const number = whole.exec(text)?.[0];
+        const number = matchAt(restOfLength(length), text, index)?.[0];
         if (number && isValidIBAN(number.replace(/\W/g, "").toUpperCase())) found(index, index + number.length);
       });
     },
@@ -106,7 +107,7 @@ const DATE = /^(?:(?:19|20)\d\d[./-][01]?\d[./-][0-3]?\d|[0-3]?\d[./-][0-3]?\d[.
 const IP_ADDRESS = /^\d{1,3}(?:\.\d{1,3}){3}$/;
 
 function isPhoneLike(number: string): boolean {
-  const { length } = digitsOf(number.replace(/[ex].*/i, ""));
+  const { length } = onlyDigits(number.replace(/[ex].*/i, ""));
   return length >= 7 && length <= 15 && !DATE.test(number) && !IP_ADDRESS.test(number);
 }
 
@@ -121,12 +122,12 @@ export function phone(): Detector {
     }),
   );
   function isInternational(number: string): boolean {
-    const digits = digitsOf(number.replace(/\(0\)|[ex].*/gi, ""));
+    const digits = onlyDigits(number.replace(/\(0\)|[ex].*/gi, ""));
     const fitsPlan = [1, 2, 3].some((size) => plans.has(`${digits.slice(0, size)} ${digits.length - size}`));
     return fitsPlan && digits.length >= 9 && !/^\+\d+\.\d+$/.test(number) && !DATE.test(number.slice(1));
   }
 
-  const labelled = labelledNumbers({
+  const labels = labelledNumbers({
     words:
       "(?:tele|cell|mobile)?_phone|tel|telefon[eo]?|teléfono|téléphone|mobile?|cell|fax|desk(?=:)|whatsapp|msisdn|landline|hotline|contact_(?:number|no)|电话|手机号?|電話",
     phrases: raw`(?:call(?:ed)?|ring|dial|text|reach(?:ed)?|contact(?:ed)?|answering)(?: (?:me|us|him|her|them))?(?: back)? (?:at|on)|(?:call|dial)(?= )|(?:sms|texts|messages?) to`,
@@ -135,14 +136,13 @@ export function phone(): Detector {
   });
   const forms = new RegExp(`(?=[\\d(+])(?:${PHONE_FORMS.join("|")})${AFTER}`, "gi");
   return {
-    labels: labelled.labels,
+    labels,
     find(text, found) {
-      labelled.find(text, found);
       eachMatch(forms, text, ({ 0: match, index, groups: { international, national, signed } = {} }) => {
         let number = match;
         // Another number may follow after a space.
         while (international && number && !isInternational(number)) number = number.replace(/(?:^| )[^ ]*$/, "");
-        if (national && !(isPhoneLike(number) && /^\d{10,11}$/.test(digitsOf(number)))) return;
+        if (national && !(isPhoneLike(number) && /^\d{10,11}$/.test(onlyDigits(number)))) return;
         if (number && (!signed || isPhoneLike(number))) found(index, index + number.length);
       });
     },
@@ -154,7 +154,7 @@ const DOCUMENT_NUMBER = raw`(?:[A-Z]{1,3} ?)?\d{1,6}(?: \d{2,7}(?![/:-]\d)){1,6}
 
 function isDocumentNumber(number: string, maxLength: number): boolean {
   const { length } = number.replace(/\W/g, "");
-  const enoughDigits = digitsOf(number).length >= (/^[A-Z\d]{9}$/.test(number) ? 2 : 4);
+  const enoughDigits = onlyDigits(number).length >= (/^[A-Z\d]{9}$/.test(number) ? 2 : 4);
   return (
     enoughDigits &&
     length >= 6 &&
@@ -188,13 +188,25 @@ const NATIONAL_FORMS: [form: string, validator?: string][] = [
   [raw`[A-Z]{5}\d{4}[A-Z]|[STFG]\d{7}[A-JZ]`],
 ];
 
+const { stackTraceLimit } = Error;
+
+/** The library makes an `Error` for each number that fails. Its stack trace would cost several times the check. */
+function passes(validator: Validator, number: string): boolean {
+  Error.stackTraceLimit = 0;
+  try {
+    return validator.validate(number).isValid;
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
 export function nationalId(): Detector {
   const forms = NATIONAL_FORMS.map(([form, path]) => ({
     whole: new RegExp(`^(?:${form})$`),
     validator: path ? (require(`stdnum/lib/cjs/${path}.js`) as Validator) : undefined,
   }));
   const candidates = new RegExp(`${BEFORE}(?:${NATIONAL_FORMS.map(([form]) => form).join("|")})${AFTER}`, "g");
-  const labelled = labelledNumbers({
+  const labels = labelledNumbers({
     words: [
       "(?:national|government|govt?|citizen|citizenship|resident|personal|emirates|civil|tax|taxpayer)_(?:id|identity|identification|identifier)",
       "nat_id|(?:social|national)_(?:security|insurance)|(?:identity|id)_card|(?:identity|ni|personal)_(?:number|no)",
@@ -208,12 +220,11 @@ export function nationalId(): Detector {
     isId: true,
   });
   return {
-    labels: labelled.labels,
+    labels,
     find(text, found) {
-      labelled.find(text, found);
       eachMatch(candidates, text, ({ 0: number, index }, end) => {
         const isValid = forms.some(
-          ({ whole, validator }) => whole.test(number) && (validator?.validate(number).isValid ?? true),
+          ({ whole, validator }) => whole.test(number) && (!validator || passes(validator, number)),
         );
         if (isValid) found(index, end);
       });
@@ -225,7 +236,7 @@ export function nationalId(): Detector {
 const MACHINE_READABLE = /(?<![A-Z\d<])[A-Z\d<]{9}\d[A-Z<]{3}\d{7}[MFX<]\d{7}[A-Z\d<]{15}\d/g;
 
 export function passport(): Detector {
-  const labelled = labelledNumbers({
+  const labels = labelledNumbers({
     words:
       "passport|passeport|pasaporte|passaporte|passaporto|paspoort|paszport|reisepass|pass(?=_?(?:nummer|nr))|паспорта?|护照号?码?|旅券番号|여권번호|جواز_السفر",
     number: DOCUMENT_NUMBER,
@@ -233,9 +244,8 @@ export function passport(): Detector {
     isId: true,
   });
   return {
-    labels: labelled.labels,
+    labels,
     find(text, found) {
-      labelled.find(text, found);
       eachMatch(MACHINE_READABLE, text, ({ index }, end) => found(index, end));
     },
   };

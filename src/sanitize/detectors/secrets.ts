@@ -1,6 +1,7 @@
 // The `secrets` detector: tokens with a form of their own, credentials in URLs and commands, keys, and named values.
-import { type Detector, eachMatch, type Found } from "./detector.js";
-import { findNamedSecrets, isPlaceholder, looksGenerated, secretLabels } from "./named-secrets.js";
+import { matchEnd } from "../../base/json-text.js";
+import { type Detector, eachMatch, type Found, matchAt } from "./detector.js";
+import { isPlaceholder, looksGenerated, secretLabels } from "./named-secrets.js";
 import { findPrivateKeys } from "./private-keys.js";
 
 const { raw } = String;
@@ -62,17 +63,17 @@ const TOKEN = new RegExp(raw`(?:${FORMS.join("|")})(?![A-Za-z\d])`, "y");
 const REST_OF_WORD = /[\w-]*/y;
 /** These prefixes also begin names, such as the style `sk-fading-circle-container`. */
 const AMBIGUOUS = /^(?:sk-|xai-|tskey-|secret_|npm_|hf_)/;
+/** It is tried only on a token as short as a name, since it would overflow the stack on one of megabytes. */
 const ONLY_WORDS = /^(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14}|\d{1,4})(?:[_-](?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14}|\d{1,4}))*$/;
 const BLANKED = /(?:[xX]{16}|_[xX]{8,})$/;
 
 function findTokens(text: string, found: Found): void {
   eachMatch(PREFIX, text, ({ index }) => {
-    TOKEN.lastIndex = REST_OF_WORD.lastIndex = index;
-    const token = TOKEN.exec(text)?.[0];
-    if (token) PREFIX.lastIndex = index + token.length;
+    const token = matchAt(TOKEN, text, index)?.[0];
     // Trying again at each prefix inside one long word would take quadratic time.
-    else if (REST_OF_WORD.test(text)) PREFIX.lastIndex = Math.max(index + 1, REST_OF_WORD.lastIndex - 256);
-    if (!token || BLANKED.test(token) || (AMBIGUOUS.test(token) && ONLY_WORDS.test(token))) return;
+    PREFIX.lastIndex = token ? index + token.length : Math.max(index + 1, matchEnd(REST_OF_WORD, text, index) - 256);
+    if (!token || BLANKED.test(token) || (AMBIGUOUS.test(token) && token.length < 1000 && ONLY_WORDS.test(token)))
+      return;
     found(index, index + token.length);
   });
 }
@@ -82,7 +83,8 @@ function isCredential(value: string): boolean {
 }
 
 function isBasicCredential(base64: string): boolean {
-  return /^[ -~]*:[ -~]+$/.test(Buffer.from(base64, "base64").toString("latin1"));
+  const text = Buffer.from(base64, "base64").toString("latin1");
+  return /:./.test(text) && !/[^ -~]/.test(text);
 }
 
 /** Secrets that are known by what surrounds them. The secret is the group, which ends the match. */
@@ -133,7 +135,6 @@ export const secrets: Detector = {
       eachMatch(expression, text, ({ 1: value = "" }, end) => test(value) && found(end - value.length, end));
     }
     findPrivateKeys(text, found);
-    findNamedSecrets(text, found);
   },
   labels: secretLabels,
 };

@@ -46,23 +46,29 @@ interface Cell extends Span {
 
 interface Table {
   dialect: RegExp;
-  width: number;
-  columns: Map<number, ValueFinder>;
+  /** One for each column. It is undefined for a column with no label. */
+  finders: (ValueFinder | undefined)[];
 }
 
-/** The cells of the row that starts at an offset, without their padding, and where the row ends. */
+/** Most characters are ruled out by their code, which is much quicker than the expression. */
+function isPadding(text: string, at: number): boolean {
+  const code = text.charCodeAt(at);
+  return (code <= 0x2a || code === 0x60 || code >= 0xa0) && PADDING.test(text.charAt(at));
+}
+
+/** The cells of the row that starts at an offset, without their padding, and where the last of them ends. */
 function readRow(text: string, from: number, dialect: RegExp): { cells: Cell[]; end: number } {
   const cells: Cell[] = [];
   let at = matchEnd(LINE_PREFIX, text, from) || from;
   for (let match = matchAt(dialect, text, at); match; match = match[3] ? matchAt(dialect, text, at) : null) {
     let start = match[1] === undefined ? at : text.indexOf('"', at) + 1;
     let end = start + (match[1] ?? match[2] ?? "").length;
-    while (start < end && PADDING.test(text.charAt(start))) start++;
-    while (start < end && PADDING.test(text.charAt(end - 1))) end--;
+    while (start < end && isPadding(text, start)) start++;
+    while (start < end && isPadding(text, end - 1)) end--;
     cells.push({ start, end, text: text.slice(start, end) });
     at += match[0].length;
   }
-  return { cells, end: matchEnd(REST_OF_LINE, text, at) };
+  return { cells, end: at };
 }
 
 function tableHeadedBy(line: string, labels: Labels): Table | undefined {
@@ -70,46 +76,12 @@ function tableHeadedBy(line: string, labels: Labels): Table | undefined {
   for (const [sign, dialect] of DIALECTS) {
     if (!sign.test(line)) continue;
     const { cells } = readRow(line, 0, dialect);
-    const columns = new Map<number, ValueFinder>();
-    for (const [index, cell] of cells.entries()) {
-      const finder = HEADING.test(cell.text) && labels.finderFor(cell.text);
-      if (finder) columns.set(index, finder);
-    }
     // One word among empty cells is a line of a program.
-    const isList = cells.length > 1 && !line.startsWith("|") && cells.filter((cell) => cell.text).length === 1;
-    if (columns.size > 0 && !isList) return { dialect, width: cells.length, columns };
+    if (cells.length > 1 && !line.startsWith("|") && cells.filter((cell) => cell.text).length === 1) continue;
+    const finders = cells.map(({ text }) => (HEADING.test(text) ? labels.finderFor(text) : undefined));
+    if (finders.some(Boolean)) return { dialect, finders };
   }
   return undefined;
-}
-
-/** Reads the rows after the line that ends at `from`, and returns where the last of them ends. */
-function readRows(text: string, from: number, table: Table, labels: Labels, found: Found): number {
-  let last = from;
-  for (let at = from, gap = 0; text[at] === "\n" && gap <= MAX_GAP; ) {
-    const { cells, end } = readRow(text, at + 1, table.dialect);
-    const line = text.slice(at + 1, end);
-    at = end;
-    if (line.startsWith("```")) break;
-    if (RULE.test(line) && line.trim()) continue;
-    const isRow = cells.length === table.width || (gap === 0 && cells.length > 1 && table.width > 1);
-    let hasValue = false;
-    const mayBeHeadings = !NO_HEADINGS.test(line) && !cells.some((cell) => NUMBER.test(cell.text));
-    if (mayBeHeadings && gap > 0 && cells.length > 1) break;
-    for (const [index, { start, text: value }] of isRow ? cells.entries() : []) {
-      const span = table.columns.get(index)?.(value);
-      // Without delimiters, any list of words looks like a table.
-      const isDoubtful = table.width === 1 || table.dialect === SPACES;
-      if (!span || (isDoubtful && (span.end - span.start < value.length || !/\d/.test(value)))) continue;
-      found(start + span.start, start + span.end);
-      hasValue = true;
-    }
-    // What was taken for headings may have been a title, with the real ones below it.
-    if (mayBeHeadings && !hasValue && last === from && tableHeadedBy(line, labels)) break;
-    if (table.width > 1 ? isRow : hasValue) [gap, last] = [0, end];
-    else if (table.width > 1) gap++;
-    else break;
-  }
-  return last;
 }
 
 function lineStart(text: string, from: number): number {
@@ -118,25 +90,73 @@ function lineStart(text: string, from: number): number {
   return start;
 }
 
-/** Whether a line only names a label in the middle of a table, as a list of options does with `password`. */
-function isInsideTable(text: string, { start, end }: Span, { dialect, width, columns }: Table): boolean {
-  if (text[start - 1] !== "\n" || width === 1 || (dialect !== PIPES && !columns.has(0))) return false;
-  const previous = lineStart(text, start - 1);
-  const neighbours = [text.slice(previous, start - 1), text.slice(end + 1, matchEnd(REST_OF_LINE, text, end + 1))];
-  return !neighbours.some((line) => RULE.test(line)) && readRow(text, previous, dialect).cells.length === width;
+function lineEnd(text: string, from: number): number {
+  return text[from] === "\n" ? from : matchEnd(REST_OF_LINE, text, from);
 }
 
-export function findInTables(text: string, labels: Labels, found: Found): void {
-  if (!text.includes("\n")) return;
-  const { hint } = labels;
-  for (let from = 0, end = matchEnd(hint, text, 0); end; end = matchEnd(hint, text, from)) {
-    from = end;
-    if (!matchEnd(HEADING_END, text, end)) continue;
-    const line = { start: lineStart(text, end), end: matchEnd(REST_OF_LINE, text, end) };
-    from = line.end;
-    const headings = text.slice(line.start, from);
-    const hasRow = text[from] === "\n" && (DELIMITER.test(headings) || matchEnd(SINGLE_VALUE, text, from) > 0);
-    const table = hasRow && tableHeadedBy(headings, labels);
-    if (table && !isInsideTable(text, line, table)) from = readRows(text, from, table, labels, found);
+/** Whether a line only names a label in the middle of a table, as a list of options does with `password`. */
+function isInsideTable(text: string, { start, end }: Span, { dialect, finders }: Table): boolean {
+  if (text[start - 1] !== "\n" || finders.length === 1 || (dialect !== PIPES && !finders[0])) return false;
+  const previous = lineStart(text, start - 1);
+  if (RULE.test(text.slice(previous, start - 1)) || RULE.test(text.slice(end + 1, lineEnd(text, end + 1))))
+    return false;
+  return readRow(text, previous, dialect).cells.length === finders.length;
+}
+
+/** Returns a function that reads the table, if there is one, whose headings have a hint that ends at an offset. */
+export function tableReader(text: string, labels: Labels, found: Found): (hintEnd: number) => void {
+  // A line is tried as headings when it is the first row of a table, and again for its own hint.
+  let tried: { line: string; table: Table | undefined } | undefined;
+  function headedBy(line: string): Table | undefined {
+    if (tried?.line !== line) tried = { line, table: tableHeadedBy(line, labels) };
+    return tried.table;
   }
+
+  /** Returns whether the row has a value. */
+  function findInRow(cells: Cell[], { dialect, finders }: Table): boolean {
+    // Without delimiters, any list of words looks like a table.
+    const isDoubtful = finders.length === 1 || dialect === SPACES;
+    let hasValue = false;
+    for (const [index, { start, text: value }] of cells.entries()) {
+      const span = finders[index]?.(value);
+      if (!span || (isDoubtful && (span.end - span.start < value.length || !/\d/.test(value)))) continue;
+      found(start + span.start, start + span.end);
+      hasValue = true;
+    }
+    return hasValue;
+  }
+
+  /** Reads the rows after the line that ends at `from`, and returns where the last of them ends. */
+  function readRows(from: number, table: Table): number {
+    const width = table.finders.length;
+    let last = from;
+    for (let at = from, gap = 0; text[at] === "\n" && gap <= MAX_GAP; ) {
+      const { cells, end } = readRow(text, at + 1, table.dialect);
+      const line = text.slice(at + 1, lineEnd(text, end));
+      at += 1 + line.length;
+      if (line.startsWith("```")) break;
+      if (RULE.test(line) && line.trim()) continue;
+      const hasNumber = (): boolean => cells.some((cell) => NUMBER.test(cell.text));
+      if (gap > 0 && cells.length > 1 && !hasNumber() && !NO_HEADINGS.test(line)) break;
+      const isRow = cells.length === width || (gap === 0 && cells.length > 1 && width > 1);
+      const hasValue = isRow && findInRow(cells, table);
+      // What was taken for headings may have been a title, with the real ones below it.
+      if (!hasValue && last === from && !hasNumber() && headedBy(line)) break;
+      if (width > 1 ? isRow : hasValue) [gap, last] = [0, at];
+      else if (width > 1) gap++;
+      else break;
+    }
+    return last;
+  }
+
+  let read = 0;
+  return (hintEnd) => {
+    if (hintEnd <= read || !matchEnd(HEADING_END, text, hintEnd)) return;
+    const line = { start: lineStart(text, hintEnd), end: lineEnd(text, hintEnd) };
+    read = line.end;
+    const headings = text.slice(line.start, read);
+    const hasRow = text[read] === "\n" && (DELIMITER.test(headings) || matchEnd(SINGLE_VALUE, text, read) > 0);
+    const table = hasRow && headedBy(headings);
+    if (table && !isInsideTable(text, line, table)) read = readRows(read, table);
+  };
 }

@@ -61,7 +61,10 @@ function emit(node: Node, options: EmitOptions): string {
       return `(?:${node.items.map((item) => emit(item, options)).join("|")})`;
     case "repeat": {
       const body = takesOneCharacter(node.body) ? emit(node.body, options) : `(?:${emit(node.body, options)})`;
-      return `${body}{${node.min},${node.max === Infinity ? "" : node.max}}${node.lazy ? "?" : ""}`;
+      const lazy = node.lazy ? "?" : "";
+      // Once V8 stops optimizing, as in a long-lived process, `a+` overflows its stack on a shorter run than `aa*` does.
+      if (node.max === Infinity && takesOneCharacter(node.body)) return `${body}{${node.min}}${body}*${lazy}`;
+      return `${body}{${node.min},${node.max === Infinity ? "" : node.max}}${lazy}`;
     }
     case "look":
       return `${node.opener}${emit(node.body, options)})`;
