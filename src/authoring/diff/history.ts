@@ -83,6 +83,9 @@ function possibleFits(
   const facts = escalatedFacts(operation.facts, escalations);
   const [call, action] = [{ ...BLANK_CALL, tool }, { ...facts, operation: operation.name } as Action];
   for (const match of matches) {
+    // Each tool that a rule or a budget names is compared by itself.
+    if (tool === ANY_OTHER && match.key === "match" && match.written.tool?.every((name) => !name.includes("*")))
+      continue;
     if (!match.tests.every(({ key, holds }) => !isTestable(key, tool) || holds(call, action))) continue;
     const { risk_tier, resources_within, resources_outside } = match.written;
     const size = risk_tier && [facts, operation.counter];
