@@ -11,7 +11,7 @@ import { WILDCARD } from "../engine/roles.js";
 import { Spellings } from "../engine/spellings.js";
 import type { SanitizingPolicy } from "../sanitize/rules.js";
 import { compileHistoryUse } from "./history.js";
-import { compileLayer, compilePlaceholders, compileProse } from "./layers.js";
+import { compileLayer, compilePlaceholders, compileProse, dataPolicyRoles } from "./layers.js";
 import { compileBudget, compileRule, rulesInForce, toolTest } from "./rules.js";
 import { ANY_TOOL, GLOBAL, type PolicyDocument } from "./schema.js";
 import { compileTool } from "./tools.js";
@@ -73,14 +73,7 @@ function matchedRoles({ rules = [], budgets = [] }: PolicyDocument): string[][] 
 }
 
 function foldedRoles(document: PolicyDocument): Set<string> {
-  const { data_policies = {} } = document;
-  const roles = [
-    ...matchedRoles(document).flat(),
-    ...Object.values(data_policies).flatMap(({ role_policies = [], sanitization_rules = [] }) => [
-      ...role_policies.map(({ role }) => role),
-      ...sanitization_rules.flatMap(({ exempt_roles = [] }) => exempt_roles),
-    ]),
-  ];
+  const roles = [...matchedRoles(document).flat(), ...dataPolicyRoles(document)];
   return new Set(roles.map(fold).filter((role) => role !== ""));
 }
 

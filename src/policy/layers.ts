@@ -7,8 +7,7 @@ import { Spellings } from "../engine/spellings.js";
 import { loadDetector } from "../sanitize/detectors/detectors.js";
 import { Pattern } from "../sanitize/regex/pattern.js";
 import { DEFAULT_REPLACEMENT } from "../sanitize/rewrite.js";
-import type { SanitizingLayer, ScanRule } from "../sanitize/rules.js";
-import { Allowlist } from "../sanitize/rules.js";
+import { Allowlist, type SanitizingLayer, type ScanRule } from "../sanitize/rules.js";
 import { scanArguments } from "../sanitize/sanitize.js";
 import { interned } from "./interning.js";
 import {
@@ -41,7 +40,15 @@ function compileScanRules(
   }));
 }
 
-function enabledRules({ sanitization_rules = [] }: DataPolicyDocument): SanitizationRuleDocument[] {
+/** Every role that an entry or an exemption names. */
+export function dataPolicyRoles({ data_policies = {} }: PolicyDocument): string[] {
+  return Object.values(data_policies).flatMap(({ role_policies = [], sanitization_rules = [] }) => [
+    ...role_policies.map(({ role }) => role),
+    ...sanitization_rules.flatMap(({ exempt_roles = [] }) => exempt_roles),
+  ]);
+}
+
+export function enabledRules({ sanitization_rules = [] }: DataPolicyDocument): SanitizationRuleDocument[] {
   return sanitization_rules.filter(({ enabled }) => enabled !== false);
 }
 
@@ -92,6 +99,8 @@ export function compileProse(document: PolicyDocument): Policy["prose"] {
   return { placeholders: compilePlaceholders(document, has("output_rules") ? [DEFAULT_REPLACEMENT] : []) };
 }
 
+const sharedSpellings = interned((roleLists: string[][]) => new Spellings(roleLists));
+
 function compileUnnamedLayer(kind: SanitizingLayer["kind"], document: DataPolicyDocument): SanitizingLayer {
   const entries = (document.role_policies ?? []).map((entry, index): Entry => {
     const { input_rules = [], output_rules = [], intended, ...reported } = entry;
@@ -119,7 +128,7 @@ function compileUnnamedLayer(kind: SanitizingLayer["kind"], document: DataPolicy
     entries,
     byRole: new Map(entries.toReversed().map((entry) => [entry.reported.role, entry])),
     wildcard: wildcard && { entry: wildcard, reported: { ...wildcard.reported, match: "wildcard" } },
-    spellings: new Spellings([roles, ...rules.map(({ exempt_roles = [] }) => exempt_roles)]),
+    spellings: sharedSpellings([roles, ...rules.map(({ exempt_roles = [] }) => exempt_roles)]),
     sanitizes: rules.map(({ description, field, pattern_id, replacement }) => ({
       label: description || field || pattern_id,
       replacement,

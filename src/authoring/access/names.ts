@@ -1,7 +1,9 @@
 // The roles, tools, actors and task types that a matrix or a diff covers, and how they are written in its output.
+
 import { printable, quote } from "../../base/text.js";
 import { roleFault } from "../../engine/roles.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
+import { dataPolicyRoles } from "../../policy/layers.js";
 import { ANY_TOOL, type DataPolicyDocument, GLOBAL, type MatchDocument } from "../../policy/schema.js";
 
 /** Stands for every name that the policies do not mention. It is a lone surrogate, which no document can hold. */
@@ -20,13 +22,9 @@ function sorted(names: readonly string[]): string[] {
 /** The valid roles that the policies name, then `""` for a caller with no role, then `ANY_OTHER`. */
 export function coveredRoles(policies: readonly CompiledPolicy[]): string[] {
   const named = policies.flatMap((policy) =>
-    [
-      ...writtenMatches(policy).flatMap(({ role = [] }) => role),
-      ...Object.values(policy.document.data_policies ?? {}).flatMap((layer) => [
-        ...(layer.role_policies ?? []).map(({ role }) => role),
-        ...(layer.sanitization_rules ?? []).flatMap(({ exempt_roles = [] }) => exempt_roles),
-      ]),
-    ].filter((role) => role !== "" && !roleFault(role, policy.wildcards)),
+    [...writtenMatches(policy).flatMap(({ role = [] }) => role), ...dataPolicyRoles(policy.document)].filter(
+      (role) => role !== "" && !roleFault(role, policy.wildcards),
+    ),
   );
   return [...sorted(named), "", ANY_OTHER];
 }

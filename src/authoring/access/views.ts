@@ -10,6 +10,7 @@ import type { Operation } from "../../engine/model.js";
 import { type Resolution, resolveRole, roleRefusal } from "../../engine/roles.js";
 import { type Reason, Refusal } from "../../engine/ruling.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
+import { enabledRules } from "../../policy/layers.js";
 import { type Escalation, fixedResourceNames } from "./escalations.js";
 import { ANY_OTHER, anyOf, coveredValues, dataPolicyKey } from "./names.js";
 import type { Qualifier } from "./predicates.js";
@@ -109,9 +110,10 @@ export class OperationView {
   #argumentScans({ layers, roles }: Resolution): Escalation[] {
     return layers.flatMap(({ layer }) => {
       const written = layer.scanArguments && this.masks.policy.document.data_policies?.[layer.name];
-      return (written?.sanitization_rules ?? [])
-        .filter((rule) => rule.scan_arguments && rule.enabled !== false)
-        .filter(({ exempt_roles }) => !exempt_roles?.some((role) => roles.includes(role)))
+      return enabledRules(written ?? {})
+        .filter(
+          ({ scan_arguments, exempt_roles }) => scan_arguments && !exempt_roles?.some((role) => roles.includes(role)),
+        )
         .map(({ pattern_id, detector, regex, field }): Escalation => {
           const testKey = `scan ${JSON.stringify([detector, regex, field, written?.allowlist])}`;
           const text = `the arguments match ${quote(pattern_id)}`;

@@ -4,7 +4,7 @@ import { type DocumentPath, quote, quoteSome } from "../../base/text.js";
 import { ROLE_ACTIONS } from "../../engine/facts.js";
 import { WILDCARD } from "../../engine/roles.js";
 import { Pattern } from "../../sanitize/regex/pattern.js";
-import { rankOf } from "../layers.js";
+import { enabledRules, rankOf } from "../layers.js";
 import {
   ANY_TOOL,
   type DataPolicyDocument,
@@ -82,8 +82,8 @@ function checkEntries(layers: DataPolicyDocument[], name: string, wildcards: boo
   const entries = layers[0]?.role_policies ?? [];
   const wildcard = wildcards ? entries.find(({ role }) => role === WILDCARD) : undefined;
   const rewritingRules = layers
-    .flatMap((layer) => layer.sanitization_rules ?? [])
-    .filter(({ enabled, action, severity }) => enabled !== false && (action !== "detect" || severity === "critical"));
+    .flatMap(enabledRules)
+    .filter(({ action, severity }) => action !== "detect" || severity === "critical");
   checkLabels(entries, report);
   const seen = new Set<string>();
   for (const [index, entry] of entries.entries()) {
@@ -166,8 +166,8 @@ function checkSanitization(layer: DataPolicyDocument, otherLayers: DataPolicyDoc
   }
 
   for (const [index, { pattern_id }] of thresholds.entries()) {
-    const counted = ({ sanitization_rules = [] }: DataPolicyDocument): boolean =>
-      sanitization_rules.some((rule) => rule.pattern_id === pattern_id && rule.enabled !== false);
+    const counted = (one: DataPolicyDocument): boolean =>
+      enabledRules(one).some((rule) => rule.pattern_id === pattern_id);
     if (counted(layer) || otherLayers.some(counted)) continue;
     report.warn(["thresholds", index, "pattern_id"], `has no effect: no enabled rule has the id ${quote(pattern_id)}`);
   }
