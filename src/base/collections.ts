@@ -39,3 +39,8 @@ export function firstRowsWithin<Row extends { bytes: number }>(rows: readonly Ro
   });
   return rows.slice(0, last === -1 ? undefined : last + 1);
 }
+
+/** The words of a list that is written with spaces and line breaks between them. */
+export function wordSet(list: string): ReadonlySet<string | undefined> {
+  return new Set(list.trim().split(/\s+/));
+}

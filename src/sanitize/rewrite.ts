@@ -94,7 +94,7 @@ export function rewrite(
     return text;
   }
 
-  function editsOf(token: Token): Edit[] {
+  function editsIn(token: Token): Edit[] {
     const redactions: Redaction[] = [];
     for (const { start, end, rule, kind } of hits.get(token) ?? []) {
       const action = actions.get(rule);
@@ -113,10 +113,10 @@ export function rewrite(
   /** Adds the edits of a string's visible text, or of the text that its base64 holds. */
   function addDecodedRedactions(token: Token, redactions: Redaction[]): void {
     const shown = escaped.get(token);
-    if (shown) for (const edit of editsOf(shown.token)) redactions.push({ ...edit, ...shown.visible.toSource(edit) });
+    if (shown) for (const edit of editsIn(shown.token)) redactions.push({ ...edit, ...shown.visible.toSource(edit) });
 
     const blob = blobs.get(token);
-    const edits = blob ? editsOf(blob.token) : [];
+    const edits = blob ? editsIn(blob.token) : [];
     if (!blob || edits.length === 0) return;
     const text = Buffer.from(applyEdits(blob.token.text, edits), blob.encoding).toString("base64");
     redactions.push({ start: 0, end: token.text.length, replacement: DEFAULT_REPLACEMENT, isValue: false, text });
@@ -126,7 +126,7 @@ export function rewrite(
     const edited = new Map<Token, Edit[]>();
     for (const token of parent.tokens.decoded.values()) {
       const mayChange = hits.has(token) || inner.has(token) || escaped.has(token) || blobs.has(token);
-      const edits = mayChange ? editsOf(token) : undefined;
+      const edits = mayChange ? editsIn(token) : undefined;
       if (edits?.length) edited.set(token, edits);
     }
     if (parent.whole) renameDuplicateKeys(parent, edited);
@@ -152,5 +152,5 @@ export function rewrite(
   }
 
   const [{ token }] = jsonTexts;
-  return applyEdits(token.text, editsOf(token));
+  return applyEdits(token.text, editsIn(token));
 }

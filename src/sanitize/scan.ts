@@ -21,7 +21,7 @@ function markAllowlisted(hits: Hits): void {
 }
 
 /** Where a rule has matched in a token's own text, in order. */
-function directHitsOf(token: Token, rule: ScanRule, { escaped }: Values, hits: Hits): Span[] {
+function directHitsIn(token: Token, rule: ScanRule, { escaped }: Values, hits: Hits): Span[] {
   const within = (text: Token): Span[] =>
     (hits.get(text) ?? []).filter((hit) => hit.rule === rule && hit.kind !== "part");
   const shown = escaped.get(token);
@@ -42,12 +42,12 @@ function moveHitsToValues(
 ): void {
   const found = hits.get(parent);
   if (!found) return;
-  const offsetsOf = memoize((token: Token) => sourceOffsets(parent.text, token));
-  const directHits = memoize((token: Token) => memoize((rule: ScanRule) => directHitsOf(token, rule, values, hits)));
+  const offsetsIn = memoize((token: Token) => sourceOffsets(parent.text, token));
+  const directHits = memoize((token: Token) => memoize((rule: ScanRule) => directHitsIn(token, rule, values, hits)));
   function partIn(token: Token, { start, end }: Span): Span {
     const { length } = token.text;
     if (token.owner === NUMBER) return { start: 0, end: length };
-    const sourceOffset = offsetsOf(token);
+    const sourceOffset = offsetsIn(token);
     return {
       start: firstIndex(length, (at) => sourceOffset(at + 1) > start),
       end: firstIndex(length, (at) => sourceOffset(at) >= end),

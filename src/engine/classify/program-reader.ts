@@ -46,10 +46,3 @@ export interface ProgramReading {
   /** How to rewrite the text so that it counts `size` at most, if there is a simple way. */
   howToShrink?: (size: number) => string;
 }
-
-/** The reading of a text of which nothing is understood. */
-export function notUnderstood(cause: string): ProgramReading {
-  const facts = { effect: "execute", reversible: false, count: Infinity } as const;
-  const survey = { touches: [], does: ["run_unseen"] } as const;
-  return { facts, cause, survey, resources: [], hasUnknownResources: false, hosts: [], programs: [] };
-}

@@ -8,7 +8,7 @@ import type { ResourceEntry } from "../resource-index.js";
 import { Refusal } from "../ruling.js";
 import { readPath } from "./argument-paths.js";
 import { isInternalHost } from "./destination.js";
-import { notUnderstood, type ProgramReading, type ProgramResource } from "./program-reader.js";
+import type { ProgramReading, ProgramResource } from "./program-reader.js";
 import { resourceName } from "./resource-name.js";
 import { MAX_RESOURCE_NAMES, MAX_RESOURCE_TEXT } from "./resources.js";
 
@@ -26,6 +26,13 @@ export interface ClassifiedProgram {
   hasUnknownResources: boolean;
   /** The policy's `resources` entries that it touches. An unknown resource could be any, so it touches them all. */
   touched: readonly ResourceEntry[];
+}
+
+/** The reading of a text of which nothing is understood. */
+function notUnderstood(cause: string): ProgramReading {
+  const facts = { effect: "execute", reversible: false, count: Infinity } as const;
+  const survey = { touches: [], does: ["run_unseen"] } as const;
+  return { facts, cause, survey, resources: [], hasUnknownResources: false, hosts: [], programs: [] };
 }
 
 function read(
@@ -79,7 +86,7 @@ export function underBase(touch: Touch, base: string | undefined): Touch {
   return { ...touch, name, path, pattern, matches };
 }
 
-function namesOf(resources: readonly ProgramResource[]): string[] {
+function distinctNames(resources: readonly ProgramResource[]): string[] {
   return [...new Set(resources.map(({ name }) => name))];
 }
 
@@ -87,7 +94,11 @@ function entriesTouched({ resources }: Policy, named: readonly ProgramResource[]
   const folders = named.filter((resource) => recursive || resource.recursive);
   // Any entry that starts with a fixed folder could be about the home folder.
   const fixed = named.some(({ inHome }) => inHome) ? resources.all.filter(({ glob }) => glob.prefix.length > 0) : [];
-  return [...resources.touchedBy(namesOf(named), false), ...resources.touchedBy(namesOf(folders), true), ...fixed];
+  return [
+    ...resources.touchedBy(distinctNames(named), false),
+    ...resources.touchedBy(distinctNames(folders), true),
+    ...fixed,
+  ];
 }
 
 /** `base` and `recursive` are the operation's `resource_base` and `recursive`. */
@@ -100,7 +111,7 @@ export function classifyProgram(
 ): ClassifiedProgram {
   const reading = read(program, args, base, policy.surveys);
   const { named, hasUnknown } = nameResources(reading, base);
-  const resources = namesOf(named.filter(({ implied }) => !implied));
+  const resources = distinctNames(named.filter(({ implied }) => !implied));
   const touched = hasUnknown ? policy.resources.all : entriesTouched(policy, named, recursive);
   const hasUnknownResources = hasUnknown || named.some(({ inHome }) => inHome);
 

@@ -3,7 +3,7 @@ import { isObject } from "../../base/json.js";
 import { type DocumentPath, quote } from "../../base/text.js";
 import { parsePath } from "../../engine/classify/argument-paths.js";
 import { baseArgument, parseTemplate } from "../../engine/classify/resources.js";
-import { isInTable } from "../../engine/classify/shell/programs/table.js";
+import { isInTable } from "../../engine/classify/shell/commands.js";
 import type { ArgumentPath } from "../../engine/model.js";
 import { compileCaseCondition, compileOperationName } from "../cel/conditions.js";
 import { compileInputSchema } from "../input-schema.js";

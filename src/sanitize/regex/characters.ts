@@ -33,7 +33,7 @@ export function holds(ranges: readonly Range[], code: number): boolean {
 }
 
 /** The code points up to `last` that a JavaScript class matches. */
-export function rangesOf(source: string, last: number): Range[] {
+export function matchedRanges(source: string, last: number): Range[] {
   return getOrInsert(known, `${last} ${source}`, () => {
     const member = new RegExp(source, "u");
     const ranges: [number, number][] = [];
@@ -48,7 +48,7 @@ export function rangesOf(source: string, last: number): Range[] {
 }
 
 /** Writes ranges as a character class for the `u` flag. A flat one keeps the engine's fast paths, which the `v` flag's nested ones lose. */
-export function classOf(ranges: readonly Range[]): string {
+export function classSource(ranges: readonly Range[]): string {
   const members = union(ranges).map((range) =>
     [...new Set(range)].map((code) => `\\u{${code.toString(16)}}`).join("-"),
   );
@@ -147,15 +147,16 @@ const PYTHON_CLASSES: Record<string, string> = {
 export function classCharacters(symbol: string, flags: Flags, python: number): Range[] {
   const lower = symbol.toLowerCase();
   const inPython = PYTHON_CLASSES[lower];
-  if (!inPython) return rangesOf(symbol, LAST_CODE_POINT);
+  if (!inPython) return matchedRanges(symbol, LAST_CODE_POINT);
   if (symbol !== lower) return complement(classCharacters(lower, flags, python));
-  if (flags.has("a")) return rangesOf(symbol, 0x7f);
-  if (python & differencesInEscape(symbol)) return rangesOf(inPython, python & ASTRAL ? LAST_CODE_POINT : LAST_BASIC);
-  return rangesOf(symbol, symbol === "\\s" ? LAST_BASIC : 0x7f);
+  if (flags.has("a")) return matchedRanges(symbol, 0x7f);
+  if (python & differencesInEscape(symbol))
+    return matchedRanges(inPython, python & ASTRAL ? LAST_CODE_POINT : LAST_BASIC);
+  return matchedRanges(symbol, symbol === "\\s" ? LAST_BASIC : 0x7f);
 }
 
 export function lineBreaks(python: number): Range[] {
-  return python & LINES ? rangesOf("\\n", 0x7f) : rangesOf("[\\n\\r\\u2028\\u2029]", 0x2029);
+  return python & LINES ? matchedRanges("\\n", 0x7f) : matchedRanges("[\\n\\r\\u2028\\u2029]", 0x2029);
 }
 
 export function charactersOf(node: CharacterSet | Dot, python: number): Range[] {

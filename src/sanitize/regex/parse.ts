@@ -5,17 +5,14 @@ const CONTROLS: Record<string, number> = { a: 7, b: 8, t: 9, n: 10, v: 11, f: 12
 
 /** Reads a pattern's text: its characters, escapes and classes. */
 class Reader {
-  readonly #source: string;
   #at = 0;
 
-  constructor(source: string) {
-    this.#source = source;
-  }
+  constructor(private readonly source: string) {}
 
   /** Steps past what a sticky expression matches here, and returns the match. */
   take(expected: RegExp): RegExpExecArray | null {
     expected.lastIndex = this.#at;
-    const match = expected.exec(this.#source);
+    const match = expected.exec(this.source);
     if (match) this.#at = expected.lastIndex;
     return match;
   }

@@ -5,18 +5,27 @@ import { limitMatches } from "../limits.js";
 import {
   charactersOf,
   classCharacters,
-  classOf,
+  classSource,
   complement,
   differencesInEscape,
   differencesInNode,
   holds,
   LAST_BASIC,
   lineBreaks,
-  rangesOf,
+  matchedRanges,
   WORDS,
 } from "./characters.js";
 import { parsePattern } from "./parse.js";
-import { edgeOf, type Flags, type Node, nodesOf, type Range, stepsOf, takesOneCharacter, widthOf } from "./tree.js";
+import {
+  allNodes,
+  edgeSets,
+  type Flags,
+  flatSteps,
+  type Node,
+  type Range,
+  takesOneCharacter,
+  widthOf,
+} from "./tree.js";
 
 interface EmitOptions {
   /** A mask of the dialect differences that follow Python. The rest follow JavaScript. */
@@ -31,7 +40,7 @@ const NUL: Range = [0, 0];
 
 function boundary(symbol: string, flags: Flags, { python }: EmitOptions): string {
   if (flags.has("a") || !(python & WORDS)) return symbol;
-  const word = classOf(classCharacters("\\w", flags, python));
+  const word = classSource(classCharacters("\\w", flags, python));
   const [afterWord, otherwise] = symbol === "\\b" ? "!=" : "=!";
   return `(?:(?<=${word})(?${afterWord}${word})|(?<!${word})(?${otherwise}${word}))`;
 }
@@ -40,7 +49,7 @@ function anchor(symbol: string, flags: Flags, options: EmitOptions): string {
   if (differencesInEscape(symbol)) return boundary(symbol, flags, options);
   const lines = flags.has("m") && symbol.length === 1;
   const stops = [...(lines ? lineBreaks(options.python) : []), ...(options.joined ? [NUL] : [])];
-  const orStop = stops.length > 0 ? `|${classOf(stops)}` : "";
+  const orStop = stops.length > 0 ? `|${classSource(stops)}` : "";
   if (symbol === "^" || symbol === "\\A") return `(?<=^${orStop})`;
   return `(?=${symbol === "$" && !lines ? "\\n?" : ""}(?:$${orStop}))`;
 }
@@ -51,7 +60,7 @@ function emit(node: Node, options: EmitOptions): string {
     case "set":
     case "dot": {
       const characters = charactersOf(node, options.python);
-      return classOf(options.joined ? complement([NUL, ...complement(characters)]) : characters);
+      return classSource(options.joined ? complement([NUL, ...complement(characters)]) : characters);
     }
     case "anchor":
       return anchor(node.symbol, node.flags, options);
@@ -102,7 +111,7 @@ function nextMatch(source: string, flags: string): Next {
  */
 function skippingRuns(tree: Node, options: EmitOptions): Next | undefined {
   if (options.referenced.size > 0) return undefined;
-  const items = stepsOf(tree);
+  const items = flatSteps(tree);
   const index = items.findIndex((item) => new Set(widthOf(item)).size > 1);
   const run = items[index];
   if (run?.type !== "repeat" || run.max !== Infinity || !takesOneCharacter(run.body)) return undefined;
@@ -130,8 +139,8 @@ function skippingRuns(tree: Node, options: EmitOptions): Next | undefined {
 
 /** Python's `\b` is slow to test, so a pattern that starts with it gets a look-ahead for its first character. */
 function withFirstCharacterCheck(tree: Node, { python }: EmitOptions): Node {
-  if (!(python & WORDS) || stepsOf(tree)[0]?.type !== "anchor" || widthOf(tree)[0] === 0) return tree;
-  const guard: Node = { type: "look", opener: "(?=", body: { type: "choice", items: edgeOf(tree, "first") } };
+  if (!(python & WORDS) || flatSteps(tree)[0]?.type !== "anchor" || widthOf(tree)[0] === 0) return tree;
+  const guard: Node = { type: "look", opener: "(?=", body: { type: "choice", items: edgeSets(tree, "first") } };
   return { type: "sequence", items: [guard, tree] };
 }
 
@@ -154,16 +163,16 @@ const JSON_PUNCTUATION = [...Buffer.from('",:[]{}\\')];
  * what JavaScript finds, unless one of those matches has a character beyond ASCII beside it.
  */
 function isAsciiWord(tree: Node): boolean {
-  const steps = stepsOf(tree);
-  const word = rangesOf("\\w", 0x7f);
+  const steps = flatSteps(tree);
+  const word = matchedRanges("\\w", 0x7f);
   const isAlphanumeric = ([from, to]: Range): boolean => word.some(([low, high]) => low <= from && to <= high);
   return (
     widthOf(tree)[0] > 0 &&
-    nodesOf(tree).every((node) => {
+    allNodes(tree).every((node) => {
       if (!(differencesInNode(node) & WORDS)) return node.type !== "reference";
       const edge = node === steps[0] ? "first" : node === steps.at(-1) && "last";
       if (!edge || node.type !== "anchor" || node.symbol !== "\\b") return false;
-      return edgeOf(tree, edge).every((set) => charactersOf(set, 0).every(isAlphanumeric));
+      return edgeSets(tree, edge).every((set) => charactersOf(set, 0).every(isAlphanumeric));
     })
   );
 }
@@ -183,7 +192,7 @@ export class Pattern {
   constructor(source: string) {
     this.#tree = parsePattern(source);
     if (widthOf(this.#tree)[1] === 0) throw new Error("the pattern never covers any text, so it can hide nothing");
-    const nodes = nodesOf(this.#tree);
+    const nodes = allNodes(this.#tree);
     const references = nodes.filter((node) => node.type === "reference");
     this.#referenced = new Set(references.map(({ id }) => id));
     this.#anyCase = references.some(({ flags }) => flags.has("i"));

@@ -33,9 +33,9 @@ export type Node =
   | { type: "reference"; id: number; flags: Flags };
 
 /** A node and all its descendants. */
-export function nodesOf(node: Node): Node[] {
-  if ("items" in node) return [node, ...node.items.flatMap(nodesOf)];
-  return "body" in node ? [node, ...nodesOf(node.body)] : [node];
+export function allNodes(node: Node): Node[] {
+  if ("items" in node) return [node, ...node.items.flatMap(allNodes)];
+  return "body" in node ? [node, ...allNodes(node.body)] : [node];
 }
 
 export function takesOneCharacter(node: Node): node is CharacterSet | Dot {
@@ -68,19 +68,19 @@ export function widthOf(node: Node): [least: number, most: number] {
 }
 
 /** A tree as one flat sequence, with no groups. For a tree with no back-reference. */
-export function stepsOf(node: Node): Node[] {
-  if (node.type === "group") return stepsOf(node.body);
-  return node.type === "sequence" ? node.items.flatMap(stepsOf) : [node];
+export function flatSteps(node: Node): Node[] {
+  if (node.type === "group") return flatSteps(node.body);
+  return node.type === "sequence" ? node.items.flatMap(flatSteps) : [node];
 }
 
 /** The sets that can match the first or last character of a node's match. For a tree with no back-reference. */
-export function edgeOf(node: Node, edge: "first" | "last"): (CharacterSet | Dot)[] {
+export function edgeSets(node: Node, edge: "first" | "last"): (CharacterSet | Dot)[] {
   if (takesOneCharacter(node)) return [node];
-  if ("body" in node) return node.type === "look" ? [] : edgeOf(node.body, edge);
+  if ("body" in node) return node.type === "look" ? [] : edgeSets(node.body, edge);
   if (!("items" in node)) return [];
   const items = edge === "first" ? node.items : node.items.toReversed();
   const certain = node.type === "sequence" ? items.findIndex((item) => widthOf(item)[0] > 0) : -1;
-  return items.slice(0, certain + 1 || undefined).flatMap((item) => edgeOf(item, edge));
+  return items.slice(0, certain + 1 || undefined).flatMap((item) => edgeSets(item, edge));
 }
 
 /** Whether a node may try to match nothing before it tries to match something. The dialects differ on such a node. */

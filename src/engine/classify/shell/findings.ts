@@ -10,6 +10,14 @@ const READABLE_STREAM = /^\/dev\/(?:null|stdin|zero|u?random)$/;
 const WRITABLE_STREAM = /^\/dev\/(?:null|stdout|stderr)$/;
 const KERNEL_FILE = /^\/(?:dev|proc|sys)(?:\/|$)/;
 
+/** Variables that only change how programs format and split text. */
+const FORMATTING = /^(?:LANG|LANGUAGE|LC_[A-Z]+|TZ|NO_COLOR|FORCE_COLOR|CLICOLOR|COLUMNS|LINES|IFS)$/;
+/**
+ * A script's own variables, such as `file` or `N`. Programs read names in capitals or with an underscore, such as
+ * `http_proxy`, and zsh ties `path` and its like to `PATH`.
+ */
+const SCRIPT_VARIABLE = /^(?![a-z]*path$)(?:[a-z][a-z\d]*|[A-Z_])$/;
+
 export interface Manner {
   /** Whether everything under the path is touched too. */
   recursive?: boolean;
@@ -77,6 +85,16 @@ export class Findings {
 
   notUnderstood(part: string): void {
     this.raise("execute", part);
+  }
+
+  /** Checks a variable that is put in a program's environment. Most could change what it runs, loads or connects to. */
+  checkExported(name: string): void {
+    if (!FORMATTING.test(name)) this.notUnderstood("a variable that may change what a program does");
+  }
+
+  /** Checks a variable that is set in the shell. It reaches programs only if it is exported already. */
+  checkAssigned(name: string): void {
+    if (!SCRIPT_VARIABLE.test(name)) this.checkExported(name);
   }
 
   locate(path: Argument, folder: Place): Place {

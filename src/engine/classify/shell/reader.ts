@@ -1,6 +1,7 @@
 // Works out what a bash command line does. Whatever is not listed as understood is an `execute`.
 
 import type { ParsedScript } from "unbash";
+import { memoize } from "../../../base/collections.js";
 import type { JsonObject } from "../../../base/json.js";
 import { isLarge } from "../../../base/large.js";
 import { quote } from "../../../base/text.js";
@@ -10,15 +11,16 @@ import { readPath } from "../argument-paths.js";
 import { hostOfUrl } from "../destination.js";
 import type { ProgramReader, ProgramReading } from "../program-reader.js";
 import { cannotName, isWindowsBase, resourceName } from "../resource-name.js";
-import { CommandReader, type Commands, type DescribedPrograms } from "./commands.js";
+import { commandReader, type DescribedPrograms } from "./commands.js";
 import { Findings, PastLimit } from "./findings.js";
+import type { ReadCommand } from "./invocation.js";
 import { isInHome, locate, type Place } from "./paths.js";
 import { ScriptReader } from "./script.js";
-import { CommandSurvey } from "./survey/commands.js";
+import { commandSurveyor } from "./survey/commands.js";
 import { Survey } from "./survey/survey.js";
 import { literal } from "./words.js";
 
-export interface ShellSettings {
+interface ShellSettings {
   parse(text: string): ParsedScript;
   cwd: ArgumentPath | undefined;
   programs: DescribedPrograms;
@@ -75,28 +77,32 @@ function toReading(findings: Findings): ProgramReading {
   };
 }
 
-export function shellReader({ parse, cwd, programs }: ShellSettings): ProgramReader {
-  function walk(text: string, folder: Place, commands: Commands, findings: Findings): void {
-    try {
-      if (text.split(OPENING).length - 1 > MAX_OPENINGS) throw new PastLimit(`over ${MAX_OPENINGS} substitutions`);
-      new ScriptReader(commands, findings).read(parse(text), [folder]);
-    } catch (error) {
-      if (!(error instanceof PastLimit)) throw error;
-      // The part that was not read could run any program, on any path.
-      findings.notUnderstood(error.message);
-      findings.programs.add("?");
-      findings.hasUnknownPath = true;
-      findings.survey?.acts.add("run_unseen");
-    }
+function walk(script: () => ParsedScript, folder: Place, readCommand: ReadCommand, findings: Findings): void {
+  try {
+    new ScriptReader(readCommand, findings).read(script(), [folder]);
+  } catch (error) {
+    if (!(error instanceof PastLimit)) throw error;
+    // The part that was not read could run any program, on any path.
+    findings.notUnderstood(error.message);
+    findings.programs.add("?");
+    findings.hasUnknownPath = true;
+    findings.survey?.acts.add("run_unseen");
   }
+}
 
+export function shellReader({ parse, cwd, programs }: ShellSettings): ProgramReader {
   function read(text: string, args: JsonObject, base: string | undefined, surveys = false): ProgramReading {
     const folder = startingFolder(cwd, args, base);
+    const script = memoize(() => {
+      if (text.split(OPENING).length - 1 > MAX_OPENINGS) throw new PastLimit(`over ${MAX_OPENINGS} substitutions`);
+      return parse(text);
+    });
     const findings = new Findings();
-    walk(text, folder, new CommandReader(programs, findings), findings);
+    walk(script, folder, commandReader(programs, findings), findings);
     if (!surveys) return toReading(findings);
+    // It walks the same tree, but apart: its guesses at variables and folders must not reach the findings above.
     const survey = new Survey(folder, base === undefined ? folder : startingFolder(undefined, args, base), parse);
-    walk(text, folder, new CommandSurvey(survey), survey);
+    walk(script, folder, commandSurveyor(survey), survey);
     return { ...toReading(findings), survey: { touches: survey.touches, does: [...survey.acts] } };
   }
   const described = [...programs.values()].flat().map(({ facts }) => facts);

@@ -1,15 +1,23 @@
 // Walks a parsed script, and follows `cd` so that each command is read in the folders that it may run in.
 // A node with no case here is not understood.
 import type * as Bash from "unbash";
-import type { Redirection } from "unbash";
-import type { Commands } from "./commands.js";
 import { type Findings, PastLimit } from "./findings.js";
+import type { ReadCommand } from "./invocation.js";
 import { anyOf, type Folders } from "./paths.js";
-import { checkAssigned, checkExported } from "./variables.js";
-import { type Argument, type Expander, expandParts, expandWord, knownStart, literal, UNKNOWN } from "./words.js";
+import { FILE_TEST } from "./programs/builtins.js";
+import {
+  type Argument,
+  type Expander,
+  expandParts,
+  expandWord,
+  knownStart,
+  literal,
+  literalText,
+  UNKNOWN,
+} from "./words.js";
 
 /** The folders that the shell may be in after a command succeeds, and after it fails. */
-interface Outcome {
+interface Exits {
   ok: Folders;
   failed: Folders;
 }
@@ -20,12 +28,11 @@ type Node = Bash.PipelineNode | Bash.AndOr | Bash.CompoundList;
 const MAX_SUBSTITUTIONS = 6;
 const SILENT = /^(?:|:|true|cat \/dev\/null|echo(?: -n)? ?|printf )$/;
 const TEXT_TEST = /^(?:==?|!=|=~|<|>|-[nz])$/;
-const FILE_TEST = /^-[defhLprsSwx]$/;
 
 /** Bash itself opens a connection for a redirect to one of these paths. */
 const SOCKET = /^\/dev\/(?:tcp|udp)\//;
 
-function readRedirect(redirect: Redirection, folders: Folders, expander: Expander, findings: Findings): void {
+function readRedirect(redirect: Bash.Redirection, folders: Folders, expander: Expander, findings: Findings): void {
   const { operator, descriptor } = redirect;
   const isInput = operator.startsWith("<");
   // On Linux, a file that is open for reading as descriptor 1 can be written to through `/dev/stdout`.
@@ -63,18 +70,17 @@ function readRedirect(redirect: Redirection, folders: Folders, expander: Expande
   }
 }
 
-function either(folders: Folders): Outcome {
+function either(folders: Folders): Exits {
   return { ok: folders, failed: folders };
 }
 
-function after({ ok, failed }: Outcome): Folders {
+function after({ ok, failed }: Exits): Folders {
   return ok === failed ? ok : anyOf(ok, failed);
 }
 
 /** Whether a command writes nothing over a file, as `> a.txt` and `cat /dev/null > a.txt` do. Emptying a log is routine. */
 function empties(words: readonly Argument[], redirects: readonly Bash.Redirection[]): boolean {
-  const isSilent =
-    words.length <= 3 && SILENT.test(words.map(({ kind, text }) => (kind === "literal" ? text : "?")).join(" "));
+  const isSilent = words.length <= 3 && SILENT.test(literalText(words));
   const isOverFile = (redirect: Bash.Redirection): boolean =>
     redirect.operator === ">" && !/^\/dev\/|\.log$/.test(redirect.target?.value ?? "");
   return isSilent && redirects.some(isOverFile);
@@ -84,7 +90,7 @@ export class ScriptReader {
   #depth = 0;
 
   constructor(
-    private readonly commands: Commands,
+    private readonly readCommand: ReadCommand,
     private readonly findings: Findings,
   ) {}
 
@@ -120,17 +126,17 @@ export class ScriptReader {
     return words.flatMap((word) => expandWord(word, expander));
   }
 
-  #list(statements: readonly Bash.Statement[], folders: Folders): Outcome {
-    let outcome = either(folders);
+  #list(statements: readonly Bash.Statement[], folders: Folders): Exits {
+    let exits = either(folders);
     for (const { command, background } of statements) {
-      const before = after(outcome);
-      outcome = this.#node(command, before);
-      if (background) outcome = either(before);
+      const before = after(exits);
+      exits = this.#node(command, before);
+      if (background) exits = either(before);
     }
-    return outcome;
+    return exits;
   }
 
-  #node(node: Node, folders: Folders): Outcome {
+  #node(node: Node, folders: Folders): Exits {
     this.findings.step();
     switch (node.type) {
       case "Command":
@@ -160,7 +166,7 @@ export class ScriptReader {
       case "While":
         return this.#loop([node.clause, node.body], folders);
       case "For": {
-        checkAssigned(node.name.text, this.findings);
+        this.findings.checkAssigned(node.name.text);
         const values = this.#expand(node.wordlist ?? [], folders);
         this.findings.survey?.assign(node.name.text, values);
         return this.#loop([node.body], folders);
@@ -184,17 +190,17 @@ export class ScriptReader {
     }
   }
 
-  #andOr({ commands, operators }: Bash.AndOr, folders: Folders): Outcome {
-    let outcome: Outcome = { ok: folders, failed: [] };
+  #andOr({ commands, operators }: Bash.AndOr, folders: Folders): Exits {
+    let exits: Exits = { ok: folders, failed: [] };
     for (const [index, command] of commands.entries()) {
       const isOr = operators[index - 1] === "||";
-      const { ok, failed } = this.#node(command, isOr ? outcome.failed : outcome.ok);
-      outcome = isOr ? { ok: anyOf(outcome.ok, ok), failed } : { ok, failed: anyOf(outcome.failed, failed) };
+      const { ok, failed } = this.#node(command, isOr ? exits.failed : exits.ok);
+      exits = isOr ? { ok: anyOf(exits.ok, ok), failed } : { ok, failed: anyOf(exits.failed, failed) };
     }
-    return outcome;
+    return exits;
   }
 
-  #if(node: Bash.If, folders: Folders): Outcome {
+  #if(node: Bash.If, folders: Folders): Exits {
     const ends: Folders[] = [];
     let untaken = folders;
     for (const branch of [node, ...node.elif]) {
@@ -206,7 +212,7 @@ export class ScriptReader {
   }
 
   /** A loop that changes folder is read a second time, since its later rounds could start anywhere. */
-  #loop(parts: readonly Bash.CompoundList[], folders: Folders): Outcome {
+  #loop(parts: readonly Bash.CompoundList[], folders: Folders): Exits {
     const round = (start: Folders): Folders =>
       parts.reduce((from, part) => anyOf(from, after(this.#node(part, from))), start);
     if (round(folders).every((folder) => folders.includes(folder))) return either(folders);
@@ -234,17 +240,22 @@ export class ScriptReader {
     return { ...UNKNOWN, text: `${name}=` };
   }
 
-  #command({ name, prefix, args, redirects }: Bash.Command, folders: Folders): Outcome {
+  #command({ name, prefix, args, redirects }: Bash.Command, folders: Folders): Exits {
+    const { survey } = this.findings;
+    const piped = survey?.listed;
     const words = (name ? [name, ...args] : args).flatMap((word) =>
       word.type === "Word" ? this.#expand([word], folders) : this.#assignment(word, folders),
     );
     for (const assignment of prefix) {
       if (assignment.type !== "Assignment") continue;
       this.#assignment(assignment, folders);
-      (name ? checkExported : checkAssigned)(assignment.name, this.findings);
+      this.findings[name ? "checkExported" : "checkAssigned"](assignment.name);
     }
-    const { survey } = this.findings;
-    if (survey) survey.input = undefined;
+    if (survey) {
+      // A substitution among the words, as in `xargs -P$(nproc)`, does not change what comes through the pipe.
+      survey.listed = piped ?? survey.listed;
+      survey.input = undefined;
+    }
     for (const redirect of redirects) readRedirect(redirect, folders, this.#expander(folders), this.findings);
 
     const [program, ...operands] = words;
@@ -259,10 +270,11 @@ export class ScriptReader {
       if (empties(words, redirects)) survey.acts.add("discard_work");
     }
     if (builtin === "cd") return { ok: this.#cd(operands, folders), failed: folders };
-    this.commands.read(words, folders);
+    this.readCommand(words, folders);
     // `exit` does not leave the shell if its redirect fails, or if it is given anything but one number.
-    const status = operands.map(({ kind, text }) => (kind === "literal" ? text : "?")).join(" ");
-    return either(builtin === "exit" && redirects.length === 0 && /^\d{0,3}$/.test(status) ? [] : folders);
+    return either(
+      builtin === "exit" && redirects.length === 0 && /^\d{0,3}$/.test(literalText(operands)) ? [] : folders,
+    );
   }
 
   #cd([target = literal("~"), ...rest]: readonly Argument[], folders: Folders): Folders {

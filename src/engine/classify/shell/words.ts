@@ -41,6 +41,11 @@ export function knownStart({ kind, text }: Argument): string {
   return kind === "glob" ? (text.split(/[*?[]/, 1)[0] ?? "") : text;
 }
 
+/** The words joined by spaces, with a line break for each that is not literal. */
+export function literalText(words: readonly Argument[]): string {
+  return words.map(({ kind, text }) => (kind === "literal" ? text : "\n")).join(" ");
+}
+
 export function isOneWord({ kind }: Argument): boolean {
   return kind === "literal" || kind === "unknown";
 }

@@ -21,18 +21,12 @@ export const NO_CTES: IsCte = () => false;
 
 export const UNKNOWN_FUNCTION = "a function that is not known to be pure";
 
-/** The set of the words in a text. */
-export function words(text: string): ReadonlySet<string | undefined> {
-  return new Set(text.trim().split(/\s+/));
-}
-
 /** Writes as `%2F` and the like whatever would make a quoted name pass for a path, or for another name. */
 function escapeName(name: string, special: RegExp): string {
   return name.replace(special, (character) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`);
 }
 
-export class Findings {
-  readonly settings: SqlSettings;
+export class SqlFindings {
   /** Set while the statement is only planned, as under `EXPLAIN`. Planning changes no rows, but may call functions. */
   isOnlyPlanned = false;
   #facts: Facts = { effect: "read", reversible: true, sensitivity: "low", destination: "none", count: 0 };
@@ -42,9 +36,7 @@ export class Findings {
   #hasUnknownTables = false;
   readonly #tables = new Set<string>();
 
-  constructor(settings: SqlSettings) {
-    this.settings = settings;
-  }
+  constructor(readonly settings: SqlSettings) {}
 
   /** New rows or a new object, which can be removed again. */
   adds(cause: string, rows = 1): void {
@@ -116,9 +108,9 @@ const POSSIBLE_FACTS: ProgramReader["possibleFacts"] = [
 ];
 
 /** `walk` parses a text in one dialect, and reports all that it does. */
-export function sqlReader(settings: SqlSettings, walk: (text: string, findings: Findings) => void): ProgramReader {
+export function sqlReader(settings: SqlSettings, walk: (text: string, findings: SqlFindings) => void): ProgramReader {
   function read(text: string): ProgramReading {
-    const findings = new Findings(settings);
+    const findings = new SqlFindings(settings);
     walk(text, findings);
     return findings.toReading();
   }

@@ -1,22 +1,22 @@
 // The built-in names of PostgreSQL that are known to change nothing, and to read no table, file or other server.
 import type { Node } from "libpg-query";
-import { words } from "./findings.js";
+import { wordSet } from "../../../base/collections.js";
 
 /** Aggregates that give one small value, however many rows there are. */
-export const SUMMARIES = words(`
+export const SUMMARIES = wordSet(`
   count sum avg min max every bool_and bool_or bit_and bit_or bit_xor any_value stddev stddev_pop stddev_samp variance
   var_pop var_samp corr covar_pop covar_samp regr_avgx regr_avgy regr_count regr_intercept regr_r2 regr_slope regr_sxx
   regr_sxy regr_syy mode percentile_cont percentile_disc
 `);
 
 /** Aggregates that can pack a whole table into one value. */
-export const COLLECTORS = words(`
+export const COLLECTORS = wordSet(`
   array_agg string_agg json_agg jsonb_agg json_agg_strict jsonb_agg_strict json_object_agg jsonb_object_agg xmlagg
   range_agg range_intersect_agg
 `);
 
 /** Functions that give any number of rows. */
-export const SET_FUNCTIONS = words(`
+export const SET_FUNCTIONS = wordSet(`
   generate_series generate_subscripts unnest regexp_matches regexp_split_to_table string_to_table json_each
   json_each_text jsonb_each jsonb_each_text json_array_elements json_array_elements_text jsonb_array_elements
   jsonb_array_elements_text json_object_keys jsonb_object_keys json_to_recordset jsonb_to_recordset
@@ -25,13 +25,13 @@ export const SET_FUNCTIONS = words(`
 `);
 
 /** The set functions that have no name for their one column, which therefore takes that of their alias in `FROM`. */
-export const UNNAMED_SETS = words(`
+export const UNNAMED_SETS = wordSet(`
   generate_series generate_subscripts unnest regexp_matches regexp_split_to_table string_to_table json_object_keys
   jsonb_object_keys jsonb_path_query
 `);
 
 /** Functions that give one value. The paragraphs are: windows, numbers, text, time, JSON, collections, the catalog, and common extensions. */
-export const VALUE_FUNCTIONS = words(`
+export const VALUE_FUNCTIONS = wordSet(`
   row_number rank dense_rank percent_rank cume_dist ntile lag lead first_value last_value nth_value
 
   abs cbrt ceil ceiling degrees div exp factorial floor gcd lcm ln log log10 min_scale mod pi pow power radians round
@@ -76,7 +76,7 @@ export const VALUE_FUNCTIONS = words(`
 `);
 
 /** The second paragraph is those of pg_trgm, pgvector, hstore, ltree and PostGIS. */
-export const OPERATORS = words(`
+export const OPERATORS = wordSet(`
   = <> < > <= >= + - * / % ^ |/ ||/ @ & | # ~ << >> <<= >>= || ~* !~ !~* ~~ ~~* !~~ !~~* ^@ -> ->> #> #>> #- @> <@ ? ?| ?&
   @? @@ && &< &> -|- !! ~= ~<~ ~<=~ ~>=~ ~>~ <<| |>> &<| |&> <^ >^ ?# ?- ?-| ?|| ## @-@ <->
 
@@ -84,20 +84,20 @@ export const OPERATORS = words(`
 `);
 
 /** A cast to another type may run that type's own functions. */
-export const TYPES = words(`
+export const TYPES = wordSet(`
   bool int2 int4 int8 float4 float8 numeric money text varchar bpchar char name bytea bit varbit date time timetz
   timestamp timestamptz interval uuid json jsonb jsonpath xml inet cidr macaddr point tsvector tsquery daterange
   int4range int8range numrange tsrange tstzrange oid regclass regconfig regnamespace regproc regprocedure regrole regtype
 `);
 
 /** The parts of a dotted name. A `*` or a subscript gives `""`. */
-export function partsOf(name: readonly Node[] = []): string[] {
+export function nameParts(name: readonly Node[] = []): string[] {
   return name.map((part) => ("String" in part ? (part.String.sval ?? "") : ""));
 }
 
 /** The name without `pg_catalog.`, or `""` if it is in another schema. */
 export function builtInName(name: readonly Node[] | undefined): string {
-  const [first = "", second, third] = partsOf(name);
+  const [first = "", second, third] = nameParts(name);
   if (second === undefined) return first;
   return first === "pg_catalog" && third === undefined ? second : "";
 }

@@ -11,12 +11,13 @@ import type {
   SubLink,
   TransactionStmt,
 } from "libpg-query";
-import { type Findings, UNKNOWN_FUNCTION, words } from "./findings.js";
+import { wordSet } from "../../../base/collections.js";
+import { type SqlFindings, UNKNOWN_FUNCTION } from "./findings.js";
 import {
   builtInName,
   COLLECTORS,
+  nameParts,
   OPERATORS,
-  partsOf,
   SET_FUNCTIONS,
   SUMMARIES,
   TYPES,
@@ -62,7 +63,7 @@ function rowsBeforeLimit(select: SelectStmt): number {
   return columns.summarize || !select.fromClause ? 1 : Infinity;
 }
 
-function limitOf({ limitCount, limitOption }: SelectStmt): number {
+function statedLimit({ limitCount, limitOption }: SelectStmt): number {
   if (limitOption !== "LIMIT_OPTION_COUNT" || !limitCount || !("A_Const" in limitCount)) return Infinity;
   const { ival } = limitCount.A_Const;
   // The parser leaves a zero out.
@@ -72,7 +73,7 @@ function limitOf({ limitCount, limitOption }: SelectStmt): number {
 
 /** The most rows that a query can give, as far as its text proves it. */
 export function rowsOfSelect(select: SelectStmt): number {
-  return Math.min(limitOf(select), rowsBeforeLimit(select));
+  return Math.min(statedLimit(select), rowsBeforeLimit(select));
 }
 
 function rowsOfQuery(query: Node | undefined): number {
@@ -81,11 +82,11 @@ function rowsOfQuery(query: Node | undefined): number {
 
 type TypeOf<Wrapped> = Wrapped extends unknown ? keyof Wrapped : never;
 type Judges = {
-  [Type in TypeOf<Node>]?: (node: Extract<Node, Record<Type, unknown>>[Type], findings: Findings) => void;
+  [Type in TypeOf<Node>]?: (node: Extract<Node, Record<Type, unknown>>[Type], findings: SqlFindings) => void;
 };
 
 /** Nodes that do nothing by themselves. */
-export const PLAIN_NODES = words(`
+export const PLAIN_NODES = wordSet(`
   A_ArrayExpr A_Const A_Indices A_Star BitString Boolean BooleanTest BoolExpr CaseExpr CaseWhen CoalesceExpr
   CollateClause ColumnDef ColumnRef CommonTableExpr Constraint DefElem Float GroupingFunc GroupingSet IndexElem Integer
   JoinExpr JsonArgument JsonArrayAgg JsonArrayConstructor JsonArrayQueryConstructor JsonFuncExpr JsonIsPredicate
@@ -95,64 +96,66 @@ export const PLAIN_NODES = words(`
   TableLikeClause VariableShowStmt WindowDef
 `);
 
-const PLAIN_TRANSACTIONS = words("BEGIN START COMMIT ROLLBACK SAVEPOINT RELEASE ROLLBACK_TO");
-const ADDING_ALTERATIONS = words("AT_AddColumn AT_AddConstraint AT_SetNotNull");
-const DROPPING_ALTERATIONS = words("AT_DropColumn AT_DropConstraint AT_DropNotNull AT_DropIdentity AT_DropExpression");
-const TABLE_OBJECTS = words("OBJECT_TABLE OBJECT_VIEW OBJECT_MATVIEW OBJECT_SEQUENCE OBJECT_FOREIGN_TABLE");
+const PLAIN_TRANSACTIONS = wordSet("BEGIN START COMMIT ROLLBACK SAVEPOINT RELEASE ROLLBACK_TO");
+const ADDING_ALTERATIONS = wordSet("AT_AddColumn AT_AddConstraint AT_SetNotNull");
+const DROPPING_ALTERATIONS = wordSet(
+  "AT_DropColumn AT_DropConstraint AT_DropNotNull AT_DropIdentity AT_DropExpression",
+);
+const TABLE_OBJECTS = wordSet("OBJECT_TABLE OBJECT_VIEW OBJECT_MATVIEW OBJECT_SEQUENCE OBJECT_FOREIGN_TABLE");
 /** The text does not say which tables a drop of one of these changes. */
-const OTHER_OBJECTS = words("OBJECT_INDEX OBJECT_SCHEMA OBJECT_TYPE OBJECT_DOMAIN OBJECT_TRIGGER");
+const OTHER_OBJECTS = wordSet("OBJECT_INDEX OBJECT_SCHEMA OBJECT_TYPE OBJECT_DOMAIN OBJECT_TRIGGER");
 /** The columns of `json_each` and its like, and of `WITH ORDINALITY`. No built-in function has one of these names. */
-const RESULT_COLUMNS = words(
+const RESULT_COLUMNS = wordSet(
   "key value ordinality grantor grantee privilege_type is_grantable option_name option_value",
 );
 
 /** PostgreSQL looks in `pg_catalog` first, and every table there starts with `pg_`. */
-function schemaOf({ schemaname, relname }: RangeVar, { settings }: Findings): string {
+function tableSchema({ schemaname, relname }: RangeVar, { settings }: SqlFindings): string {
   return schemaname ?? (relname?.startsWith("pg_") ? "pg_catalog" : settings.schema);
 }
 
-export function touchTable(table: RangeVar, findings: Findings): void {
-  findings.touches(table.relname ?? "", schemaOf(table, findings));
+export function touchTable(table: RangeVar, findings: SqlFindings): void {
+  findings.touches(table.relname ?? "", tableSchema(table, findings));
 }
 
 /** `UPDATE pg_settings` is a `SET`, and `UPDATE pg_authid` is a grant. */
-function checkTarget(table: RangeVar | undefined, findings: Findings): void {
-  if (table && schemaOf(table, findings) === "pg_catalog") findings.executes("a change to a system catalog");
+function checkTarget(table: RangeVar | undefined, findings: SqlFindings): void {
+  if (table && tableSchema(table, findings) === "pg_catalog") findings.executes("a change to a system catalog");
 }
 
 /** PostgreSQL reads `(x).name` as `name(x)` if `x` has no such field. */
-export function checkField(name: string, findings: Findings): void {
+export function checkField(name: string, findings: SqlFindings): void {
   if (name === "" || RESULT_COLUMNS.has(name)) return;
   findings.executes("a field of a value, which may be a call of a function");
 }
 
-function checkFunction(funcname: Node[] | undefined, findings: Findings): void {
+function checkFunction(funcname: Node[] | undefined, findings: SqlFindings): void {
   const name = builtInName(funcname);
   if (VALUE_FUNCTIONS.has(name) || SUMMARIES.has(name) || COLLECTORS.has(name) || SET_FUNCTIONS.has(name)) return;
   if (!isListed(funcname, findings)) findings.executes(UNKNOWN_FUNCTION);
 }
 
 /** Whether the policy's `functions` has the name. One in the tool's own schema may be written with or without it. */
-function isListed(name: Node[] | undefined, { settings: { functions, schema } }: Findings): boolean {
-  const parts = partsOf(name);
+function isListed(name: Node[] | undefined, { settings: { functions, schema } }: SqlFindings): boolean {
+  const parts = nameParts(name);
   if (parts.length > 2 || parts.some((part) => part.includes("."))) return false;
   const [own, inSchema = schema] = parts.toReversed();
   return functions.has(`${inSchema}.${own}`) || (inSchema === schema && functions.has(own ?? ""));
 }
 
-function checkOperator(name: Node[] | undefined, findings: Findings): void {
+function checkOperator(name: Node[] | undefined, findings: SqlFindings): void {
   if (!name || OPERATORS.has(builtInName(name)) || isListed(name, findings)) return;
   findings.executes("an operator that is not known to be pure");
 }
 
-function judgeInsert({ relation, selectStmt, onConflictClause }: InsertStmt, findings: Findings): void {
+function judgeInsert({ relation, selectStmt, onConflictClause }: InsertStmt, findings: SqlFindings): void {
   checkTarget(relation, findings);
   const rows = selectStmt ? rowsOfQuery(selectStmt) : 1;
   if (!onConflictClause || onConflictClause.action === "ONCONFLICT_NOTHING") findings.adds("an `INSERT`", rows);
   else findings.overwrites("an `INSERT` that can update rows", rows);
 }
 
-function judgeAlteration({ subtype, def, behavior }: AlterTableCmd, findings: Findings): void {
+function judgeAlteration({ subtype, def, behavior }: AlterTableCmd, findings: SqlFindings): void {
   if (behavior === "DROP_CASCADE") findings.touchesUnknownTables();
   if (ADDING_ALTERATIONS.has(subtype)) findings.adds("an `ALTER` that adds", 0);
   else if (subtype === "AT_ColumnDefault" && def) findings.overwrites("an `ALTER` that sets a default", 0);
@@ -162,12 +165,12 @@ function judgeAlteration({ subtype, def, behavior }: AlterTableCmd, findings: Fi
 }
 
 /** For the objects whose name the parser gives as a list of parts. */
-function touchNamed(name: Node[] | undefined, findings: Findings): void {
-  const [relname, schemaname] = partsOf(name).toReversed();
+function touchNamed(name: Node[] | undefined, findings: SqlFindings): void {
+  const [relname, schemaname] = nameParts(name).toReversed();
   touchTable({ relname, schemaname }, findings);
 }
 
-function judgeDrop({ removeType, objects = [], behavior }: DropStmt, findings: Findings): void {
+function judgeDrop({ removeType, objects = [], behavior }: DropStmt, findings: SqlFindings): void {
   const dropsTables = TABLE_OBJECTS.has(removeType);
   if (dropsTables || OTHER_OBJECTS.has(removeType)) findings.deletes("a `DROP`");
   else findings.executes("a `DROP` of a kind of object that is not understood");
@@ -175,7 +178,7 @@ function judgeDrop({ removeType, objects = [], behavior }: DropStmt, findings: F
   for (const object of dropsTables ? objects : []) if ("List" in object) touchNamed(object.List.items, findings);
 }
 
-function judgeTransaction({ kind, options = [] }: TransactionStmt, findings: Findings): void {
+function judgeTransaction({ kind, options = [] }: TransactionStmt, findings: SqlFindings): void {
   if (!PLAIN_TRANSACTIONS.has(kind?.replace("TRANS_STMT_", ""))) findings.executes("a prepared transaction");
   for (const option of options) {
     const { defname, arg } = "DefElem" in option ? option.DefElem : {};
@@ -192,7 +195,7 @@ export const JUDGES: Judges = {
   SubLink: ({ operName }, findings) => checkOperator(operName, findings),
   SortBy: ({ useOp }, findings) => checkOperator(useOp, findings),
   A_Indirection({ indirection }, findings) {
-    for (const field of partsOf(indirection)) checkField(field, findings);
+    for (const field of nameParts(indirection)) checkField(field, findings);
   },
   TypeCast({ arg, typeName }, findings) {
     const names = typeName?.names;

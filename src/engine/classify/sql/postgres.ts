@@ -1,8 +1,8 @@
 // Walks the syntax tree of a PostgreSQL text. The parser wraps most nodes in their type, as in `{ SelectStmt: {…} }`,
 // but leaves the wrapper out where a field can hold only one type.
 import type { ColumnRef, ExplainStmt, Node, ParseResult, RangeFunction, RangeVar, WithClause } from "libpg-query";
-import { type Findings, type IsCte, MAX_SQL_DEPTH, NO_CTES } from "./findings.js";
-import { builtInName, partsOf, UNNAMED_SETS, VALUE_FUNCTIONS } from "./postgres-names.js";
+import { type IsCte, MAX_SQL_DEPTH, NO_CTES, type SqlFindings } from "./findings.js";
+import { builtInName, nameParts, UNNAMED_SETS, VALUE_FUNCTIONS } from "./postgres-names.js";
 import { checkField, JUDGES, PLAIN_NODES, rowsOfSelect, touchTable } from "./postgres-nodes.js";
 
 type Fields = Record<string, unknown>;
@@ -20,13 +20,13 @@ const STATEMENT_NAMES: Record<string, string> = {
 
 /** The walk over one statement. */
 class Walk {
-  readonly #findings: Findings;
+  readonly #findings: SqlFindings;
   /** For each name that a function has in a `FROM`, the columns that it declares wherever it has that name. */
   readonly #functionColumns = new Map<string, ReadonlySet<string>>();
   readonly #columnRefs: ColumnRef[] = [];
   #depth = 0;
 
-  constructor(findings: Findings) {
+  constructor(findings: SqlFindings) {
     this.#findings = findings;
   }
 
@@ -34,7 +34,7 @@ class Walk {
     this.#visit(statement, NO_CTES);
     // In `SELECT t.name FROM lower('x') t`, `t` is a value, so `t.name` may be the call `name(t)`.
     for (const { fields } of this.#functionColumns.size > 0 ? this.#columnRefs : []) {
-      const [column = "", table = ""] = partsOf(fields).toReversed();
+      const [column = "", table = ""] = nameParts(fields).toReversed();
       if (this.#functionColumns.get(table)?.has(column) === false) checkField(column, this.#findings);
     }
   }
@@ -82,12 +82,12 @@ class Walk {
   #with({ ctes = [], recursive }: WithClause, outer: IsCte): IsCte {
     const visible = new Set<string | undefined>();
     const isCte: IsCte = (name) => visible.has(name) || outer(name);
-    const nameOf = (cte: Node): string | undefined =>
+    const cteName = (cte: Node): string | undefined =>
       "CommonTableExpr" in cte ? cte.CommonTableExpr.ctename : undefined;
-    for (const cte of recursive ? ctes : []) visible.add(nameOf(cte));
+    for (const cte of recursive ? ctes : []) visible.add(cteName(cte));
     for (const cte of ctes) {
       this.#visit(cte, isCte);
-      visible.add(nameOf(cte));
+      visible.add(cteName(cte));
     }
     return isCte;
   }
@@ -95,13 +95,13 @@ class Walk {
   #noteFunctionColumns({ alias, functions: [first, second] = [], coldeflist = [] }: RangeFunction): void {
     const call = first && "List" in first ? first.List.items?.[0] : undefined;
     const funcname = call && "FuncCall" in call ? call.FuncCall.funcname : undefined;
-    const name = alias?.aliasname ?? partsOf(funcname).at(-1);
+    const name = alias?.aliasname ?? nameParts(funcname).at(-1);
     if (name === undefined) {
       this.#findings.executes("an expression in `FROM` that has no alias");
       return;
     }
     const typed = coldeflist.map((column) => ("ColumnDef" in column ? (column.ColumnDef.colname ?? "") : ""));
-    const declared = [...partsOf(alias?.colnames), ...typed];
+    const declared = [...nameParts(alias?.colnames), ...typed];
     const isUnnamed = [UNNAMED_SETS, VALUE_FUNCTIONS].some((list) => list.has(builtInName(funcname)));
     if (isUnnamed && !second && declared.length === 0) declared.push(name);
     const earlier = this.#functionColumns.get(name);
@@ -125,7 +125,7 @@ function returnedRows(statement: Node): number {
   return "ExplainStmt" in statement ? 1 : 0;
 }
 
-export function walkPostgres({ stmts = [] }: ParseResult, findings: Findings): void {
+export function walkPostgres({ stmts = [] }: ParseResult, findings: SqlFindings): void {
   for (const { stmt } of stmts) {
     if (!stmt) continue;
     const explain = "ExplainStmt" in stmt ? stmt.ExplainStmt : undefined;

@@ -10,20 +10,21 @@ import type {
   Select,
   Stmt,
 } from "sqlite3-parser";
-import { type Findings, type IsCte, MAX_SQL_DEPTH, NO_CTES, UNKNOWN_FUNCTION, words } from "./findings.js";
+import { wordSet } from "../../../base/collections.js";
+import { type IsCte, MAX_SQL_DEPTH, NO_CTES, type SqlFindings, UNKNOWN_FUNCTION } from "./findings.js";
 
 // The built-in names of SQLite that are known to change nothing, and to read no file.
 
 /** Aggregates that give one small value, however many rows there are. */
-const SUMMARIES = words("count sum total avg min max median percentile percentile_cont percentile_disc");
+const SUMMARIES = wordSet("count sum total avg min max median percentile percentile_cont percentile_disc");
 
 /** Aggregates that can pack a whole table into one value. */
-const COLLECTORS = words(`
+const COLLECTORS = wordSet(`
   group_concat string_agg json_group_array json_group_object jsonb_group_array jsonb_group_object
 `);
 
 /** The paragraphs are: windows, numbers, text, time, JSON, and the rest. */
-const VALUE_FUNCTIONS = words(`
+const VALUE_FUNCTIONS = wordSet(`
   row_number rank dense_rank percent_rank cume_dist ntile lag lead first_value last_value nth_value
 
   abs acos acosh asin asinh atan atan2 atanh ceil ceiling cos cosh degrees exp floor ln log log10 log2 mod pi pow power
@@ -42,24 +43,24 @@ const VALUE_FUNCTIONS = words(`
   total_changes typeof unlikely zeroblob
 `);
 
-const TABLE_FUNCTIONS = words("json_each json_tree jsonb_each jsonb_tree generate_series");
+const TABLE_FUNCTIONS = wordSet("json_each json_tree jsonb_each jsonb_tree generate_series");
 
 /** Another `sqlite_` table may hold the rows of any table, as `sqlite_dbpage` does. */
-const SYSTEM_TABLES = words(`
+const SYSTEM_TABLES = wordSet(`
   sqlite_master sqlite_schema sqlite_temp_master sqlite_temp_schema sqlite_sequence sqlite_stat1
 `);
 
 /** Pragmas that describe the table that they are given. */
-const TABLE_PRAGMAS = words("table_info table_xinfo index_list foreign_key_list");
+const TABLE_PRAGMAS = wordSet("table_info table_xinfo index_list foreign_key_list");
 
 /** Pragmas that only list things, with an argument or without. */
-const LISTING_PRAGMAS = words(`
+const LISTING_PRAGMAS = wordSet(`
   table_list index_info index_xinfo database_list collation_list compile_options function_list module_list pragma_list
   foreign_key_check integrity_check quick_check
 `);
 
 /** Pragmas that give one value, and set it if they are given one. */
-const VALUE_PRAGMAS = words(`
+const VALUE_PRAGMAS = wordSet(`
   application_id auto_vacuum busy_timeout cache_size data_version encoding foreign_keys freelist_count journal_mode
   page_count page_size query_only schema_version synchronous user_version
 `);
@@ -70,7 +71,7 @@ function foldName(name: string): string {
 }
 
 /** Every node directly under this one. It reads all the fields, so that it cannot miss one that the parser adds. */
-function childrenOf(node: AstNode): AstNode[] {
+function childNodes(node: AstNode): AstNode[] {
   const children: AstNode[] = [];
   for (const value of Object.values(node)) {
     if (Array.isArray(value)) for (const item of value) children.push(item);
@@ -88,13 +89,13 @@ function summarizes(node: AstNode): boolean {
     const compares = (name === "min" || name === "max") && "args" in node && node.args?.length !== 1;
     if (SUMMARIES.has(name) && !compares && !node.filterOver?.overClause) return true;
   }
-  return childrenOf(node).some(summarizes);
+  return childNodes(node).some(summarizes);
 }
 
 /** Whether the node has a value that can hold a whole table. One such row is no small read. */
 function collects(node: AstNode): boolean {
   if (node.type === "FunctionCallExpr" && COLLECTORS.has(foldName(node.name.name))) return true;
-  return childrenOf(node).some(collects);
+  return childNodes(node).some(collects);
 }
 
 function rowsOfPart(part: OneSelect): number {
@@ -113,9 +114,11 @@ function rowsOfSelect({ select, compounds = [], limit }: Select): number {
 }
 
 /** Statements that change nothing by themselves. Of the other nodes, only a call or a table's name can do anything. */
-const PLAIN_STATEMENTS = words("SelectStmt BeginStmt CommitStmt RollbackStmt SavepointStmt ReleaseStmt");
-const ADDING_ALTERATIONS = words("AddColumnAlterTableBody AddConstraintAlterTableBody SetColumnNotNullAlterTableBody");
-const DROPPING_ALTERATIONS = words(
+const PLAIN_STATEMENTS = wordSet("SelectStmt BeginStmt CommitStmt RollbackStmt SavepointStmt ReleaseStmt");
+const ADDING_ALTERATIONS = wordSet(
+  "AddColumnAlterTableBody AddConstraintAlterTableBody SetColumnNotNullAlterTableBody",
+);
+const DROPPING_ALTERATIONS = wordSet(
   "DropColumnAlterTableBody DropConstraintAlterTableBody DropColumnNotNullAlterTableBody",
 );
 
@@ -128,19 +131,19 @@ const STATEMENT_NAMES: Record<string, string> = {
 
 type TableName = Pick<QualifiedName, "objName"> & Partial<QualifiedName>;
 
-function touch({ dbName, objName }: TableName, findings: Findings): void {
+function touch({ dbName, objName }: TableName, findings: SqlFindings): void {
   findings.touches(foldName(objName.text));
   // A table of an attached database is not the table of that name in this one.
   if (dbName && !["main", "temp"].includes(foldName(dbName.text))) findings.touchesUnknownTables();
 }
 
-function change(table: TableName, findings: Findings): void {
+function change(table: TableName, findings: SqlFindings): void {
   touch(table, findings);
   if (foldName(table.objName.text).startsWith("sqlite_")) findings.executes("a change to a system table");
 }
 
 /** A table or a table-valued function. The latter needs no brackets: `FROM pragma_optimize` runs that pragma. */
-function readFrom(table: QualifiedName, isCall: boolean, isCte: IsCte, findings: Findings): void {
+function readFrom(table: QualifiedName, isCall: boolean, isCte: IsCte, findings: SqlFindings): void {
   const name = foldName(table.objName.text);
   if (!table.dbName && isCte(name)) return;
   const pragma = /^pragma_(.*)/s.exec(name)?.[1];
@@ -156,13 +159,13 @@ function readFrom(table: QualifiedName, isCall: boolean, isCte: IsCte, findings:
   }
 }
 
-function checkFunction(written: string, findings: Findings): void {
+function checkFunction(written: string, findings: SqlFindings): void {
   const name = foldName(written);
   const lists = [VALUE_FUNCTIONS, SUMMARIES, COLLECTORS, findings.settings.functions];
   if (!lists.some((list) => list.has(name))) findings.executes(UNKNOWN_FUNCTION);
 }
 
-function judgePragma({ name: { dbName, objName }, body }: PragmaStmt, findings: Findings): void {
+function judgePragma({ name: { dbName, objName }, body }: PragmaStmt, findings: SqlFindings): void {
   const name = foldName(objName.text);
   if (TABLE_PRAGMAS.has(name) && body?.value.type === "NameExpr") touch({ dbName, objName: body.value.name }, findings);
   else if (!LISTING_PRAGMAS.has(name) && (body || !VALUE_PRAGMAS.has(name))) {
@@ -170,7 +173,7 @@ function judgePragma({ name: { dbName, objName }, body }: PragmaStmt, findings: 
   }
 }
 
-function judgeInsert({ tblName, columns = [], orConflict, body }: InsertStmt, findings: Findings): void {
+function judgeInsert({ tblName, columns = [], orConflict, body }: InsertStmt, findings: SqlFindings): void {
   change(tblName, findings);
   // As in `INSERT INTO docs(docs) VALUES ('delete-all')`.
   if (columns.some(({ text }) => foldName(text) === foldName(tblName.objName.text))) {
@@ -186,14 +189,14 @@ function judgeInsert({ tblName, columns = [], orConflict, body }: InsertStmt, fi
   else findings.adds("an `INSERT`", rows);
 }
 
-function judgeAlteration({ tblName, body }: AlterTableStmt, findings: Findings): void {
+function judgeAlteration({ tblName, body }: AlterTableStmt, findings: SqlFindings): void {
   change(tblName, findings);
   if (ADDING_ALTERATIONS.has(body.type)) findings.adds("an `ALTER` that adds");
   else if (DROPPING_ALTERATIONS.has(body.type)) findings.deletes("an `ALTER` that drops");
   else findings.executes("an `ALTER` that neither adds nor drops");
 }
 
-function judge(node: AstNode, isCte: IsCte, findings: Findings): void {
+function judge(node: AstNode, isCte: IsCte, findings: SqlFindings): void {
   switch (node.type) {
     case "FunctionCallExpr":
     case "FunctionCallStarExpr":
@@ -254,7 +257,7 @@ function judge(node: AstNode, isCte: IsCte, findings: Findings): void {
   }
 }
 
-function visit(node: AstNode, outer: IsCte, findings: Findings, depth: number): void {
+function visit(node: AstNode, outer: IsCte, findings: SqlFindings, depth: number): void {
   if (depth > MAX_SQL_DEPTH) throw new RangeError("The statement is nested too deeply");
   let isCte = outer;
   if ("with" in node && node.with) {
@@ -263,7 +266,7 @@ function visit(node: AstNode, outer: IsCte, findings: Findings, depth: number): 
     isCte = (name) => names.has(name) || outer(name);
   }
   judge(node, isCte, findings);
-  for (const child of childrenOf(node)) visit(child, isCte, findings, depth + 1);
+  for (const child of childNodes(node)) visit(child, isCte, findings, depth + 1);
 }
 
 function returnedRows(statement: Stmt): number {
@@ -275,7 +278,7 @@ function returnedRows(statement: Stmt): number {
   return statement.type === "ExplainStmt" ? 1 : 0;
 }
 
-export function walkSqlite({ cmds }: CmdList, findings: Findings): void {
+export function walkSqlite({ cmds }: CmdList, findings: SqlFindings): void {
   for (const statement of cmds) {
     findings.isOnlyPlanned = statement.type === "ExplainStmt";
     visit(statement.type === "ExplainStmt" ? statement.stmt : statement, NO_CTES, findings, 0);

@@ -1,19 +1,18 @@
 // The shell's own commands, and small programs that open no file. `cd` is in `script.ts`.
 import type { Invocation } from "../invocation.js";
-import { checkAssigned, checkExported } from "../variables.js";
+import { type KnownProgram, withFlags } from "../invocation.js";
 import { type Argument, isOneWord } from "../words.js";
-import { type Program, withFlags } from "./program.js";
 
 /** A program that changes nothing, whatever its arguments are. */
 function anyArguments(): void {}
 
 /** A program whose operands are text, not paths. */
-function onText(flags: string): Program {
+function onText(flags: string): KnownProgram {
   return withFlags({ flags, anyFlagIsSafe: true, order: "anywhere" });
 }
 
 /** A program that only reports, as long as each operand fits `form`. With others, `date` and `hostname` set a value. */
-function reporter(flags: string, form?: RegExp): Program {
+function reporter(flags: string, form?: RegExp): KnownProgram {
   return withFlags({ flags, order: "anywhere" }, ({ operands }, run) => {
     if (!operands.every(({ kind, text }) => kind === "literal" && form?.test(text))) run.notUnderstood("an operand");
   });
@@ -25,29 +24,29 @@ const printf = withFlags({ order: "first" }, ({ operands: [format] }, run) => {
   if (format?.kind !== "literal" || conversions?.includes("%")) run.notUnderstood("the format");
 });
 
-const FILE_OPERATOR = /^-[defhLprsSwx]$/;
+export const FILE_TEST = /^-[defhLprsSwx]$/;
 const OTHER_OPERATOR = /^(?:[!()]|==?|!=|-(?:[anoz]|eq|ne|[lg][te]))$/;
 
 /** `test -v` evaluates a subscript, which can run a command. So an expansion must stand where no operator can. */
 function test(args: readonly Argument[], run: Invocation): void {
   const isOperator = (word: Argument | undefined): boolean =>
-    word?.kind === "literal" && (FILE_OPERATOR.test(word.text) || OTHER_OPERATOR.test(word.text));
+    word?.kind === "literal" && (FILE_TEST.test(word.text) || OTHER_OPERATOR.test(word.text));
   for (const [at, word] of args.entries()) {
     const mayBeUnary = word.kind === "literal" ? /^-\D/.test(word.text) && !isOperator(word) : true;
     const next = args[at + 1];
     if (!isOneWord(word) || (mayBeUnary && next && !isOperator(next))) run.notUnderstood("an operator");
-    if (next && FILE_OPERATOR.test(word.text)) run.touch([next], "read");
+    if (next && FILE_TEST.test(word.text)) run.touch([next], "read");
   }
 }
 
 const read = withFlags({ flags: "-r -d=", order: "first" }, ({ operands }, run) => {
-  for (const { kind, text } of operands) checkAssigned(kind === "literal" ? text : "", run.findings);
+  for (const { kind, text } of operands) run.findings.checkAssigned(kind === "literal" ? text : "");
 });
 
 function exportVariables(args: readonly Argument[], run: Invocation): void {
   for (const word of args) {
     const isNamed = word.kind === "literal" || (word.kind === "unknown" && word.text.includes("="));
-    checkExported(isNamed ? (word.text.split("=", 1)[0] ?? "") : "", run.findings);
+    run.findings.checkExported(isNamed ? (word.text.split("=", 1)[0] ?? "") : "");
   }
 }
 
@@ -56,7 +55,7 @@ function set(args: readonly Argument[], run: Invocation): void {
   if (!args.every(({ kind, text }) => kind === "literal" && option.test(text))) run.notUnderstood("an option");
 }
 
-export const BUILTINS: Record<string, Program> = {
+export const BUILTINS: Record<string, KnownProgram> = {
   ":": anyArguments,
   true: anyArguments,
   false: anyArguments,

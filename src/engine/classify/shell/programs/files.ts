@@ -1,11 +1,17 @@
 // Programs that create, copy, move and remove files.
 import { posix } from "node:path";
 import type { Access } from "../../../facts.js";
-import { CommandLine } from "../flags.js";
-import { HERE, type Invocation } from "../invocation.js";
+import {
+  CommandLine,
+  filesAmong,
+  HERE,
+  type Invocation,
+  type KnownProgram,
+  onPaths,
+  withFlags,
+} from "../invocation.js";
 import { hasExtension } from "../paths.js";
 import { type Argument, literal } from "../words.js";
-import { filesAmong, onPaths, type Program, withFlags } from "./program.js";
 
 /** Records `SOURCE… TARGET`, where the target is either the new name or a folder to put the sources in. */
 export function transfer(operands: readonly Argument[], run: Invocation, source: Access, recursive: boolean): void {
@@ -53,7 +59,7 @@ const chmod = withFlags({ flags: "-fRv --recursive" }, (line, run) => {
 });
 
 /** Unless it only prints or checks, gzip replaces each file by one with or without `.gz`. */
-function gzip(decompresses: boolean): Program {
+function gzip(decompresses: boolean): KnownProgram {
   const flags =
     "-cdfklnqtv123456789 --stdout --decompress --force --keep --list --test --quiet --verbose --fast --best";
   return withFlags({ flags, order: "anywhere" }, (line, run) => {
@@ -96,7 +102,7 @@ function tar([first, ...rest]: readonly Argument[], run: Invocation): void {
   }
 }
 
-export const FILE_PROGRAMS: Record<string, Program> = {
+export const FILE_PROGRAMS: Record<string, KnownProgram> = {
   mkdir: onPaths("write", { flags: "-pv -m=number --parents --verbose", reversible: true }),
   touch: onPaths("write", { flags: "-acm -dt= -r=read --no-create", reversible: true }),
   tee: onPaths("write", { flags: "-ai --append" }),

@@ -1,10 +1,7 @@
+import { wordSet } from "../../../../base/collections.js";
 import { HERE, type Invocation } from "../invocation.js";
 import { hasExtension } from "../paths.js";
 import { ANY_WORDS, type Argument, literal, mayExpandToFlag } from "../words.js";
-
-function wordSet(words: string): Set<string> {
-  return new Set(words.split(/\s+/));
-}
 
 const ALTERNATIVES = wordSet("-o -or ! -not ,");
 const WITHOUT_VALUE = wordSet(`( ) -a -and -print -print0 -ls -prune -quit -empty -true -false -depth -xdev -mount
@@ -32,7 +29,7 @@ function readExec(args: readonly Argument[], from: number, found: readonly Argum
     const { kind, text } = args[at] as Argument;
     if (kind !== "literal") run.notUnderstood("an expansion in the command");
     if (text === ";" || (text === "+" && args[at - 1]?.text === "{}")) {
-      run.start(words, run.folders);
+      run.start(words);
       return at + 1;
     }
     for (const word of text === "{}" ? found : [text.includes("{}") ? ANY_WORDS : { kind, text }]) {

@@ -1,9 +1,8 @@
 // Programs that talk to another host. A flag that changes where a connection goes, such as `--proxy`, is not listed.
-import type { CommandLine } from "../flags.js";
-import { HERE, type Invocation } from "../invocation.js";
+import type { CommandLine } from "../invocation.js";
+import { filesAmong, HERE, type Invocation, type KnownProgram, withFlags } from "../invocation.js";
 import { type Argument, knownStart, literal, UNKNOWN } from "../words.js";
 import { transfer } from "./files.js";
-import { filesAmong, type Program, withFlags } from "./program.js";
 
 /** `host:path` or `user@host:path`, as ssh's tools and git write a remote. */
 const SSH_REMOTE = /^(?:\w[\w.-]*@)?(\w[\w.-]*):(?!:|\/\/)/;
@@ -132,7 +131,7 @@ const rsync = withFlags(
   },
 );
 
-export const NETWORK_PROGRAMS: Record<string, Program> = {
+export const NETWORK_PROGRAMS: Record<string, KnownProgram> = {
   curl,
   wget,
   rsync,

@@ -1,9 +1,9 @@
 // `sed` and `awk`, whose first operand is a small program of its own.
+import { wordSet } from "../../../../base/collections.js";
 import type { Access } from "../../../facts.js";
-import { CommandLine } from "../flags.js";
 import type { Invocation } from "../invocation.js";
+import { CommandLine, filesAmong, withFlags } from "../invocation.js";
 import { type Argument, literal } from "../words.js";
-import { filesAmong, withFlags } from "./program.js";
 
 const SED_FLAGS = `-Enrsuz -e= -i=? --expression= --in-place=? --quiet --silent --regexp-extended --null-data --separate
   --posix`;
@@ -88,10 +88,8 @@ export function sed(args: readonly Argument[], run: Invocation): void {
   }
 }
 
-const AWK_CALLS = new Set(
-  `if for while in print printf length substr index split sub gsub match sprintf tolower toupper int sqrt exp log
-  BEGIN END NR NF FNR`.split(/\s+/),
-);
+const AWK_CALLS = wordSet(`if for while in print printf length substr index split sub gsub match sprintf tolower toupper
+  int sqrt exp log BEGIN END NR NF FNR`);
 /** The words with which awk starts a program or picks files to read. They need no parentheses. */
 const AWK_INPUT = /getline|system|ARGV|SYMTAB|@|\\\r?\n/;
 

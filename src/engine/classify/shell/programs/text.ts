@@ -1,17 +1,16 @@
 // Programs that read, search and list files.
-import type { CommandLine } from "../flags.js";
-import { HERE, type Invocation } from "../invocation.js";
+import type { CommandLine } from "../invocation.js";
+import { filesAmong, HERE, type Invocation, type KnownProgram, onPaths, withFlags } from "../invocation.js";
 import { hasExtension } from "../paths.js";
 import { type Argument, isOneWord } from "../words.js";
-import { filesAmong, onPaths, type Program, withFlags } from "./program.js";
 
 /** A program that only ever reads its operands. */
-function reader(flags: string): Program {
+function reader(flags: string): KnownProgram {
   return onPaths("read", { flags, anyFlagIsSafe: true });
 }
 
 /** `PROGRAM [INPUT [OUTPUT]]`. On BSD even a flag after the input names the output, so flags come first. */
-function filter(flags: string): Program {
+function filter(flags: string): KnownProgram {
   return withFlags({ flags, order: "first" }, ({ operands }, run) => {
     const outputs = operands.every(isOneWord) ? operands.slice(1) : operands;
     run.touch(filesAmong(operands.slice(0, 1)), "read");
@@ -98,7 +97,7 @@ function tree(args: readonly Argument[], run: Invocation): void {
 const headOrTail = "-qvz0123456789 -cn=number --lines=number --bytes=number --quiet";
 const checksum = reader("-btz --binary --text --tag");
 
-export const TEXT_PROGRAMS: Record<string, Program> = {
+export const TEXT_PROGRAMS: Record<string, KnownProgram> = {
   cat: reader("-AbeEnstTuv --number --number-nonblank --show-all --show-ends --show-tabs --squeeze-blank"),
   head: reader(headOrTail),
   tail: reader(`${headOrTail} -fFr --follow=?`),

@@ -1,35 +1,28 @@
 // What a git command does to files, to work in progress and to a remote.
 import type { FileAccess } from "../../../facts.js";
-import { HERE, type Invocation } from "../invocation.js";
+import { CommandLine, HERE, type Invocation } from "../invocation.js";
 import { hasExtension } from "../paths.js";
-import { git } from "../programs/git.js";
-import { pathspec } from "../programs/git-reads.js";
+import { GLOBAL_FLAGS, git, pathspec } from "../programs/git.js";
 import { type Argument, literal } from "../words.js";
-import type { Survey } from "./survey.js";
+import { hasWord, operandsAmong, type Survey } from "./survey.js";
 
 const CONFIG = literal(".git/config");
+const LEADING_FLAGS = `${GLOBAL_FLAGS} -c= --git-dir= --work-tree=`;
 const FLAG_WITH_VALUE = /^(?:-[a-z]*m|-[bBCFs]|--(?:message|source|author|depth|branch|file))$/;
 const SHOWS_CONTENTS = /^(?:diff|show|blame|grep|cat-file|log)$/;
 const HARMLESS_SETTING = /^(?:user|pull|push|init|advice|color|safe|commit|branch)\.|^core\.(?:autocrlf|filemode)$/i;
 
 export function surveyGit(args: readonly Argument[], given: Invocation, survey: Survey): void {
-  let run = given;
-  let at = 0;
-  for (let flag = args[at]; flag?.text.startsWith("-"); flag = args[++at]) {
-    const value = /^(?:-[cC]|--git-dir|--work-tree)$/.test(flag.text) ? args[++at] : undefined;
-    if (value && flag.text === "-C") run = run.inFolder(value);
-  }
-  const name = args[at]?.text ?? "";
+  const line = new CommandLine(args, { flags: LEADING_FLAGS, order: "first", guesses: true }, given);
+  const run = line.values("-C").reduce((from, folder) => from.inFolder(folder), given);
+  const name = line.operands[0]?.text ?? "";
   // A pathspec such as `:!a.txt` only leaves a file out.
-  const rest = args.slice(at + 1).filter(({ text }) => !/^:(?:[!^]|\(exclude)/.test(text));
-  const operands = rest.filter(
-    ({ text }, index) => !text.startsWith("-") && !FLAG_WITH_VALUE.test(rest[index - 1]?.text ?? ""),
-  );
+  const rest = line.operands.slice(1).filter(({ text }) => !/^:(?:[!^]|\(exclude)/.test(text));
+  const operands = operandsAmong(rest, FLAG_WITH_VALUE);
   const action = operands[0]?.text ?? "";
-  const has = (flag: RegExp): boolean => rest.some(({ text }) => flag.test(text));
-  const note = (paths: readonly Argument[], access: FileAccess, recursive = false): void => {
-    for (const path of paths) survey.note(pathspec(path), run.folders, access, recursive);
-  };
+  const has = (flag: RegExp): boolean => hasWord(rest, flag);
+  const note = (paths: readonly Argument[], access: FileAccess, recursive = false): void =>
+    survey.note(paths.map(pathspec), run.folders, access, recursive);
   /** Reverting a file that is named is ordinary work. Reverting a folder is not. */
   function revert(paths: readonly Argument[], mayBeBranch: boolean): void {
     const isFolder = ({ kind, text }: Argument): boolean =>

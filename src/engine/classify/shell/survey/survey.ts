@@ -32,6 +32,15 @@ export function mayHoldSecret(variable: string): boolean {
   return !HARMLESS_VARIABLE.test(variable);
 }
 
+export function hasWord(args: readonly Argument[], form: RegExp): boolean {
+  return args.some(({ text }) => form.test(text));
+}
+
+/** The words that are no flag, and do not follow one that fits `valued`. */
+export function operandsAmong(args: readonly Argument[], valued?: RegExp): Argument[] {
+  return args.filter(({ text }, at) => !text.startsWith("-") && !valued?.test(args[at - 1]?.text ?? ""));
+}
+
 export class Survey extends Findings {
   override readonly survey: Surveying = this;
   readonly acts = new Set<Act>();
@@ -43,6 +52,8 @@ export class Survey extends Findings {
   input: Argument | undefined;
   /** Whether an earlier part has fetched something from another machine. */
   hasFetched = false;
+  /** How many scripts, such as that of `bash -c`, lie around the command that is being read. */
+  openScripts = 0;
   readonly #variables = new Map<string, Argument[]>();
 
   constructor(
@@ -99,10 +110,19 @@ export class Survey extends Findings {
     // A target with an extension is a file, so nothing is put under it.
     if (how.implied && access === "write" && hasExtension(posix.dirname(path.text))) return;
     const isIntoFolder = access === "write" && !how.recursive && /(?:^\.|\/)$/.test(path.text);
-    this.note(path, folders, isIntoFolder || by === "`[[`" ? "list" : (this.uses[access] ?? access), how.recursive);
+    this.note([path], folders, isIntoFolder || by === "`[[`" ? "list" : (this.uses[access] ?? access), how.recursive);
   }
 
-  note(given: Argument, folders: Folders, access: FileAccess, recursive = false): void {
+  /** Notes code that the text does not show, such as what comes through a pipe. */
+  runsUnseen(): void {
+    this.acts.add(this.hasFetched ? "run_download" : "run_unseen");
+  }
+
+  note(paths: readonly Argument[], folders: Folders, access: FileAccess, recursive = false): void {
+    for (const path of paths) this.#note(path, folders, access, recursive);
+  }
+
+  #note(given: Argument, folders: Folders, access: FileAccess, recursive: boolean): void {
     if (isStream(given, access === "write" ? "write" : "read") || /^\/dev\/(?:tty|fd\/\d+)$/.test(given.text)) return;
     // `backup-$(date).txt` is as good as the pattern `backup-*.txt`.
     const isPartlyKnown = given.kind === "unknown" && given.text !== "";
