@@ -31,14 +31,15 @@ export interface Link {
 export function actionDigest(call: Call): string {
   const { actor, roles, subject, task_id, task_type, tenant, tool } = call;
   // Several roles go under a key of their own, so that no single role, however it is spelled, has their digest.
-  const role = roles.length === 1 ? { role: roles[0] } : { roles };
-  return sha256(
-    canonicalJson({ actor, arguments: call.arguments, subject, task_id, task_type, tenant, tool, ...role }),
-  );
+  const role = roles.length === 1 ? roles[0] : undefined;
+  const several = role === undefined ? roles : undefined;
+  // These keys are in canonical order already, and follow `actor` and `arguments`.
+  const rest = JSON.stringify({ role, roles: several, subject, task_id, task_type, tenant, tool });
+  return sha256(`{"actor":${JSON.stringify(actor)},"arguments":${canonicalJson(call.arguments)},${rest.slice(1)}`);
 }
 
 /** Identifies the resources and items that a call touches, whatever their order. */
 export function resourceSetDigest(resources: readonly string[], items: readonly Json[]): string {
   const sortedItems = items.map(canonicalJson).sort().join(",");
-  return sha256(`{"items":[${sortedItems}],"resources":${canonicalJson(resources.toSorted())}}`);
+  return sha256(`{"items":[${sortedItems}],"resources":${JSON.stringify(resources.toSorted())}}`);
 }

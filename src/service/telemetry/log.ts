@@ -8,6 +8,11 @@ const MAX_LOG_BACKLOG = 8 * 1024 * 1024;
 
 export interface Log {
   logger: Logger;
+  /**
+   * For the line of each decision, which comes with pino's `level`, `time` and `msg`. Pino builds a line from a hundred
+   * small strings, and collecting those costs more than the decision.
+   */
+  writeInfo(line: { level: number; time: number; msg: string }): void;
   onDrop(listener: () => void): void;
 }
 
@@ -58,8 +63,10 @@ export function openLog(level: string, output: LogOutput = writeToStdout): Log {
     writing = true;
   }
 
+  const logger = pino({ level, base: undefined }, { write });
   return {
-    logger: pino({ level, base: undefined }, { write }),
+    logger,
+    writeInfo: logger.isLevelEnabled("info") ? (line) => write(`${JSON.stringify(line)}\n`) : () => {},
     onDrop(listener) {
       dropped = listener;
     },

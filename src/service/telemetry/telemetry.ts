@@ -27,7 +27,7 @@ export interface Telemetry extends SourceEvents {
   rateLimited(owner: LimitOwner): void;
 }
 
-export function createTelemetry({ logger, onDrop }: Log, tenants: () => Iterable<Tenant>): Telemetry {
+export function createTelemetry({ logger, writeInfo, onDrop }: Log, tenants: () => Iterable<Tenant>): Telemetry {
   const registry = new Registry();
   const registers = [registry];
   collectDefaultMetrics({ register: registry });
@@ -116,6 +116,8 @@ export function createTelemetry({ logger, onDrop }: Log, tenants: () => Iterable
         latency.observe(seconds);
       }
       const line = {
+        level: logger.levels.values.info as number,
+        time: Date.now(),
         decision_id: reply.decision_id,
         request_id: requestId,
         trace_id: traceId,
@@ -142,8 +144,9 @@ export function createTelemetry({ logger, onDrop }: Log, tenants: () => Iterable
         approval_id: reply.approval?.id,
         dry_run: reply.dry_run,
         observed: observing || undefined,
+        msg: "decision",
       };
-      logger.info(line, "decision");
+      writeInfo(line);
     },
 
     sanitized(tenant, { result, reason, policy_role_match }, observing) {
