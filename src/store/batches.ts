@@ -1,12 +1,13 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { memoize } from "../base/collections.js";
+import { TURN_MS } from "../base/large.js";
 import { type Database, MAX_WAITING, STORE_TIMEOUT_MS, unavailable } from "./database.js";
 import type { QueryRunner } from "./driver.js";
 
 /** An item with less time left than this is refused, because its deadline would apply to the whole batch. */
 const MIN_BATCH_MS = 250;
 /** While items keep arriving, a transaction waits this long for them. A commit costs as much as dozens of decisions. */
-const GATHER_MS = 3;
+const GATHER_MS = TURN_MS;
 
 interface BatchWork<Item, Result> {
   /** If set, a batch is a read and no transaction. */
@@ -43,7 +44,7 @@ export function inBatches<Item, Result>(
   }
 
   async function commitNext(timeoutMs: number): Promise<void> {
-    // The batch is chosen once the transaction has begun, so that what arrives until then is in it too.
+    // The batch is chosen when its turn comes, so that what arrives until then is in it too.
     const batch = memoize(nextBatch);
     function run(db: QueryRunner): Promise<(Result | Error)[]> {
       const items = batch().map(({ item }) => item);

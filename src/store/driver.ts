@@ -116,7 +116,7 @@ export class QueryRunner extends Kysely<Tables> {
 
   /** Takes named locks until this transaction ends. Other transactions wait for them, on every replica. */
   async lock(...names: string[]): Promise<void> {
-    // A SQLite transaction is the only writer already.
+    // From its first statement on, a SQLite transaction is the only writer.
     if (this.dialect === "sqlite" || names.length === 0) return;
     const locks = names.toSorted().map((name) => sql`pg_advisory_xact_lock(hashtextextended(${name}, 0))`);
     await sql`select ${sql.join(locks)}`.execute(this);

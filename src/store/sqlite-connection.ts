@@ -28,7 +28,7 @@ export function sqliteFailure(message: string, code: unknown): DatabaseFailure {
 export interface SqliteConnection {
   query(sql: string, parameters?: unknown[], waitMs?: number): ReturnType<Query>;
   /** Hands the statements over together. It stops at the first that fails, and gives the last one's result. */
-  queryAll(inOrder: Statement[]): ReturnType<Query>;
+  queryAll(inOrder: Statement[], waitMs?: number): ReturnType<Query>;
   close(): Promise<void>;
 }
 

@@ -4,7 +4,7 @@ import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } f
 import type { Row } from "./driver.js";
 
 /** With no parameters, `sql` may be several statements, and gives no rows. */
-export type Statement = { sql: string; parameters: unknown[] | undefined };
+export type Statement = { sql: string; parameters?: unknown[] };
 /** The answer is the last statement's, or that of the first to fail. `waitMs` limits the wait for a lock. */
 export type Request = { inOrder: Statement[]; waitMs: number };
 /** `code` is SQLite's primary result code. */

@@ -11,9 +11,12 @@ const LOCK_TURN_MS = 50;
 /** Group commit: a transaction takes on more queued writes for this long, so that they share one flush to disk. */
 const GROUP_MS = 20;
 const PROBE_MS = 1000;
-/** It ends with a read, which makes SQLite create the write-ahead log. */
+/**
+ * Without `temp_store`, an insert of several rows would create a temporary file for its undo journal.
+ * The read at the end makes SQLite create the write-ahead log.
+ */
 const SETUP = `pragma page_size = ${PAGE_BYTES}; pragma journal_mode = wal; pragma synchronous = full;
-  pragma journal_size_limit = ${32 * 1024 * 1024}; select count(*) from sqlite_master`;
+  pragma temp_store = memory; pragma journal_size_limit = ${32 * 1024 * 1024}; select count(*) from sqlite_master`;
 
 interface QueuedWork extends UnitOfWork<unknown> {
   queuedAt: number;
@@ -64,12 +67,12 @@ export async function openSqlite(path: string): Promise<Driver> {
       .then(unit.resolve, unit.reject);
   }
 
-  /** Gives up just before the work's own timeout, so that the failure names the lock. */
-  async function begin({ queuedAt, timeoutMs }: QueuedWork): Promise<unknown> {
+  /** Runs a transaction's first statements. It gives up just before the work's own timeout, so that the failure names the lock. */
+  async function begin({ queuedAt, timeoutMs }: QueuedWork, statements: Statement[]): ReturnType<Query> {
     const lastTurnAt = queuedAt + Math.min(timeoutMs, MAX_LOCK_WAIT_MS) - 2 * LOCK_TURN_MS;
     for (;;) {
       try {
-        return await query("begin immediate", undefined, LOCK_TURN_MS);
+        return await queryAll([{ sql: "begin immediate" }, ...statements], LOCK_TURN_MS);
       } catch (error) {
         if ((error as DatabaseFailure).condition !== "locked" || performance.now() > lastTurnAt) throw error;
       }
@@ -82,21 +85,26 @@ export async function openSqlite(path: string): Promise<Driver> {
     const group = [first];
     // A hand-over to SQLite's thread costs more than most statements, so one that gives no result goes with the next.
     const unsent: Statement[] = [];
-    const send: Send = (sql, parameters) => void unsent.push({ sql, parameters });
-    const run: Query = (sql, parameters) => queryAll([...unsent.splice(0), { sql, parameters }]);
+    let begun: ReturnType<Query> | undefined;
+    const send = (sql: string, parameters?: unknown[]): void => void unsent.push({ sql, parameters });
+    const run: Query = (sql, parameters) => {
+      const statements = [...unsent.splice(0), { sql, parameters }];
+      if (begun) return begun.then(() => queryAll(statements));
+      begun = begin(first, statements);
+      return begun;
+    };
     try {
       await file.requireInPlace();
       // The first write is the migration. It may use the reserve, so that a full database can be upgraded.
       if (!isFirstWrite) await file.limitGrowth();
       isFirstWrite = false;
-      await begin(first);
       const results = new Map([[first, await perform(first, run, send)]]);
       const closesAt = performance.now() + GROUP_MS;
       for (const unit of waiting) {
         if (!unit.writes || performance.now() > closesAt) break;
         waiting.delete(unit);
         group.push(unit);
-        await run(group.length > 2 ? "release job; savepoint job" : "savepoint job");
+        send(group.length > 2 ? "release job; savepoint job" : "savepoint job");
         try {
           results.set(unit, await perform(unit, run, send));
         } catch (error) {
@@ -128,7 +136,7 @@ export async function openSqlite(path: string): Promise<Driver> {
     probeMs: PROBE_MS,
     run: (given) =>
       new Promise((resolve, reject) => {
-        const unit: QueuedWork = { ...given, queuedAt: performance.now(), resolve, reject };
+        const unit: QueuedWork = { queuedAt: performance.now(), resolve, reject, ...given };
         waiting.add(unit);
         unit.signal.addEventListener("abort", () => waiting.delete(unit));
         if (!draining) void drain();

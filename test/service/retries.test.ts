@@ -191,7 +191,9 @@ describe("over HTTP", () => {
     const gone = async () => /code="caller_gone".* (\d+)/.exec((await service.get("/metrics", { as })).text)?.[1];
     const [goneBefore, charges] = [await gone(), await inspect(url, "select * from budgets")];
     const database = await openDatabase(url);
-    await database.write(async () => {
+    await database.write(async (db) => {
+      // The first query takes the lock.
+      await db.selectFrom("budgets").selectAll().execute();
       const body = JSON.stringify(request);
       const socket = connect(Number(new URL(service.url).port), "127.0.0.1").resume();
       const headers = `host: localhost\r\ncontent-type: application/json\r\ncontent-length: ${body.length}`;
