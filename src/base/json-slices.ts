@@ -35,12 +35,12 @@ function textOf(sliced: SlicedJson): string {
 }
 
 /** Returns a function to await between the steps of long work. Now and then it lets other requests be served. */
-export function pacer(): () => Promise<void> {
-  let turnEndsAt = performance.now() + TURN_MS;
+export function pacer(turnMs = TURN_MS): () => Promise<void> {
+  let turnEndsAt = performance.now() + turnMs;
   return async () => {
     if (performance.now() < turnEndsAt) return;
     await setImmediate();
-    turnEndsAt = performance.now() + TURN_MS;
+    turnEndsAt = performance.now() + turnMs;
   };
 }
 

@@ -12,9 +12,9 @@ import type { Log } from "./telemetry/log.js";
 import { createTelemetry, type Telemetry } from "./telemetry/telemetry.js";
 import { Workers } from "./workers/pool.js";
 
-/** Everything that a running service holds, apart from HTTP. */
 const MAX_RUNNING_CALLS = 20_000;
 
+/** Everything that a running service holds, apart from HTTP. */
 export interface Service {
   settings: Settings;
   logger: Logger;

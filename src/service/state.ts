@@ -23,8 +23,6 @@ import type { Workers } from "./workers/pool.js";
 const UPKEEP_MS = 60_000;
 /** How often a replica looks for revoked signing keys. */
 const KEY_REFRESH_MS = 1000;
-/** A sweep that is under way at shutdown gets this long, or a process as brief as a hook would never remove anything. */
-const LAST_SWEEP_MS = 250;
 
 /** The parts of the service that use the database. */
 export interface State {
@@ -93,7 +91,7 @@ export async function openState({ settings, logger, registry, workers }: Options
     database.close().then(() => unusableDatabase(error)),
   );
   const audit = new Audit(database, logger, () => dropped.inc());
-  const causes = new CauseQueue(workers);
+  const causes = new CauseQueue(workers, audit);
   const policies = new PolicyStore(database, audit);
   const tasks = new Tasks(database, settings.SHIELD_TASK_TTL_SECONDS);
   const requests = new Recorder(database, (tenant) => droppedRequests.inc({ tenant }));
@@ -112,17 +110,12 @@ export async function openState({ settings, logger, registry, workers }: Options
   void repeat(() => keyring.renew(), closing.signal, UPKEEP_MS);
   void repeat(() => keyring.refresh(), closing.signal, KEY_REFRESH_MS, KEY_REFRESH_MS);
   void repeat(() => audit.logHeads(), closing.signal, UPKEEP_MS);
-  // A process that ends at once, as a hook does, leaves this to others.
   void repeat(() => audit.tally(), closing.signal, UPKEEP_MS, 1000);
   const given = {
     auditDays: settings.SHIELD_AUDIT_RETENTION_DAYS,
     requestDays: settings.SHIELD_REQUEST_RETENTION_DAYS,
   };
-  const stopSweep = new AbortController();
-  const sweeping = repeat(
-    () => sweep(database, { logger, given, now: Date.now(), stop: stopSweep.signal }),
-    closing.signal,
-  );
+  void repeat(() => sweep(database, { logger, given, now: Date.now(), stop: closing.signal }), closing.signal);
 
   return {
     commit: createCommit(settings, database, audit, causes, policies, keyring),
@@ -138,15 +131,7 @@ export async function openState({ settings, logger, registry, workers }: Options
     async close() {
       closing.abort();
       causes.flush();
-      const swept = Promise.race([sweeping, sleep(LAST_SWEEP_MS, undefined, { ref: false })]).then(() =>
-        stopSweep.abort(),
-      );
-      const [lostRequests] = await Promise.all([
-        requests.close(),
-        audit.close(),
-        keyring.renew().catch(() => {}),
-        swept,
-      ]);
+      const [lostRequests] = await Promise.all([requests.close(), audit.close(), keyring.renew().catch(() => {})]);
       if (lostRequests > 0) logger.error({ requests: lostRequests }, "recorded requests lost at shutdown");
       await database.close();
     },

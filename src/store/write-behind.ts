@@ -1,8 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Database, Work } from "./database.js";
 
-/** An item waits this long for others to join its batch, or until a quarter of a batch is there. */
-export const GATHER_MS = 200;
+/**
+ * An item waits this long for others to join its batch, or until a quarter of a batch is there. With a longer wait it
+ * would reach the old heap, whose collection holds up every request.
+ */
+const GATHER_MS = 25;
 const RETRY_MS = 500;
 /** A shutdown gives up when the database has taken nothing for this long. */
 const DRAIN_MS = 3000;

@@ -1,11 +1,10 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { newId, timeOfId } from "../../src/base/ids.js";
+import { newId } from "../../src/base/ids.js";
 import { openDatabase } from "../../src/store/database.js";
 import { sweep } from "../../src/store/sweep.js";
 import { useToken } from "../../src/store/tokens.js";
 import { addRecords, auditRecords, DATABASES, inspect, newDatabaseUrl } from "../support/databases.js";
 import { startService, until } from "../support/service.js";
-import { openQuietState } from "../support/state.js";
 
 const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
 const NOW = Date.now();
@@ -51,17 +50,6 @@ describe.each(DATABASES)("on %s", (kind) => {
     await longer.add(200, 0);
     await usual.add(90.5, 0);
     expect([await longer.left(0), await longer.left(0, { auditDays: 100 }), await usual.left(0)]).toEqual([2, 1, 1]);
-  });
-
-  test("processes that stop as soon as they have started still sweep", async () => {
-    const { url, add, left } = await open();
-    await left(0);
-    await add(100, 0);
-    await until(async () => {
-      await (await openQuietState({ SHIELD_DATABASE_URL: url })).close();
-      return (await auditRecords(url)).length === 1;
-    });
-    expect((await auditRecords(url)).map(({ id }) => timeOfId(id))).toEqual([NOW]);
   });
 
   test("starts under a wrong date remove nothing", async () => {

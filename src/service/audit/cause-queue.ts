@@ -4,6 +4,7 @@ import { TURN_MS } from "../../base/large.js";
 import type { Outcome } from "../../engine/ruling.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
 import { countPatterns } from "../../policy/layers.js";
+import type { Audit, StoredRecord } from "../../store/audit/audit.js";
 import type { CauseAndNames } from "../../store/audit/records.js";
 import { withFirstResources } from "../audit-records.js";
 import type { Workers } from "../workers/pool.js";
@@ -22,7 +23,8 @@ const AHEAD_MS = 3 * QUICK_TRY_MS;
 
 interface Batch {
   drafts: CauseAndNames[];
-  listeners: ((cause: CauseAndNames) => void)[];
+  records: StoredRecord[];
+  resolve(causes: Promise<CauseAndNames[]>): void;
 }
 
 /** Whether a deny's record would keep anything that must be scanned first. */
@@ -30,33 +32,56 @@ export function needsScan(policy: CompiledPolicy, { ruling }: Outcome): boolean 
   return policy.recordsCauses || Boolean(ruling.action?.resources.length);
 }
 
+function draftFor({ recordsCauses }: CompiledPolicy, { call, task, ruling }: Outcome): CauseAndNames {
+  const draft: CauseAndNames = draftCause(call.arguments, recordsCauses ? task?.evidence : []);
+  if (ruling.action?.resources.length) draft.resources = withFirstResources(ruling.action).resources;
+  return draft;
+}
+
 export class CauseQueue {
   readonly #workers: Workers;
+  readonly #audit: Audit;
   readonly #batches = new Map<CompiledPolicy, Batch>();
   /** The time by which each policy's share will have made up for its scans on this thread. */
   readonly #evenAt = new WeakMap<CompiledPolicy, number>();
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(workers: Workers) {
+  constructor(workers: Workers, audit: Audit) {
     this.#workers = workers;
+    this.#audit = audit;
   }
 
-  /** The cause is taken now, and given once it has been scanned. It never rejects. */
-  take(policy: CompiledPolicy, { call, task, ruling }: Outcome): Promise<CauseAndNames> {
-    const batch = getOrInsert(this.#batches, policy, () => ({ drafts: [], listeners: [] }));
-    const draft: CauseAndNames = draftCause(call.arguments, policy.recordsCauses ? task?.evidence : []);
-    if (ruling.action?.resources.length) draft.resources = withFirstResources(ruling.action).resources;
-    const count = batch.drafts.push(draft);
-    const scanned = new Promise<CauseAndNames>((resolve) => batch.listeners.push(resolve));
-    if (count === BATCH_CAUSES) void this.#scan(policy, batch);
-    else this.#timer ??= setTimeout(() => this.flush(), GATHER_MS).unref();
-    return scanned;
+  /** The cause is taken now, and the record is queued once that has been scanned. */
+  add(policy: CompiledPolicy, outcome: Outcome, record: StoredRecord): void {
+    const batch = this.#batches.get(policy) ?? this.#newBatch(policy);
+    batch.drafts.push(draftFor(policy, outcome));
+    if (batch.records.push(record) === BATCH_CAUSES) this.#scanBatch(policy, batch);
+  }
+
+  /** For a record that cannot wait for others. */
+  async scanNow(policy: CompiledPolicy, outcome: Outcome): Promise<CauseAndNames> {
+    return (await this.#scan(policy, [draftFor(policy, outcome)]))[0] ?? { incomplete: true };
   }
 
   flush(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    for (const [policy, batch] of this.#batches) void this.#scan(policy, batch);
+    for (const [policy, batch] of this.#batches) this.#scanBatch(policy, batch);
+  }
+
+  #newBatch(policy: CompiledPolicy): Batch {
+    const records: StoredRecord[] = [];
+    const causes = new Promise<CauseAndNames[]>((resolve) => {
+      this.#batches.set(policy, { drafts: [], records, resolve });
+    });
+    this.#audit.addWithCauses(records, causes, policy.recordsCauses);
+    this.#timer ??= setTimeout(() => this.flush(), GATHER_MS).unref();
+    return this.#batches.get(policy) as Batch;
+  }
+
+  #scanBatch(policy: CompiledPolicy, { drafts, resolve }: Batch): void {
+    this.#batches.delete(policy);
+    resolve(this.#scan(policy, drafts));
   }
 
   #quickTry(policy: CompiledPolicy, drafts: CauseAndNames[]): CauseAndNames[] | undefined {
@@ -72,15 +97,13 @@ export class CauseQueue {
     return causes;
   }
 
-  async #scan(policy: CompiledPolicy, { drafts, listeners }: Batch): Promise<void> {
-    this.#batches.delete(policy);
-    let causes: CauseAndNames[] = [];
+  async #scan(policy: CompiledPolicy, drafts: CauseAndNames[]): Promise<CauseAndNames[]> {
     try {
       const options = { tenant: policy.tenant, queue: "causes", policy };
-      causes = this.#quickTry(policy, drafts) ?? (await this.#workers.run("scanCauses", drafts, options));
+      return this.#quickTry(policy, drafts) ?? (await this.#workers.run("scanCauses", drafts, options));
     } catch {
       // The workers are overloaded. The records are still stored, and say that their causes are missing.
+      return [];
     }
-    for (const [index, listener] of listeners.entries()) listener(causes[index] ?? { incomplete: true });
   }
 }

@@ -146,8 +146,7 @@ export function createCommit(
   }
 
   function queueRecord({ policy, outcome }: RuledCall, record: StoredRecord): void {
-    if (record.decision === "deny" && needsScan(policy, outcome))
-      audit.addWithCause(record, causes.take(policy, outcome), policy.recordsCauses);
+    if (record.decision === "deny" && needsScan(policy, outcome)) causes.add(policy, outcome, record);
     else audit.add(record);
   }
 
@@ -155,9 +154,7 @@ export function createCommit(
     const { policy, outcome } = queued;
     const mayBeDenied = hasState || outcome.ruling.decision === "deny";
     if (mayBeDenied && needsScan(policy, outcome) && mayChangeThings(queued, { decision: "deny" })) {
-      const cause = causes.take(policy, outcome);
-      causes.flush();
-      queued.cause = await cause;
+      queued.cause = await causes.scanNow(policy, outcome);
     }
     return (await commitInBatch(queued))();
   }
@@ -176,7 +173,6 @@ export function createCommit(
   /** Adds one decision to the transaction. Returns what finishes it once that has committed. */
   async function commitOne(batch: Batch, queued: Queued): Promise<() => Committed> {
     const { policy, outcome, asker, task, callKey, evidence, bucketKeys } = queued;
-    if (asker.hasGone?.()) throw new ShieldError("caller_gone", "The caller left before its decision was made");
     const draft = task && batch.drafts.get(task.key);
     if (draft) requireUnchanged(policy.history as HistoryUse, outcome, task, draft);
     const found = bucketKeys.map((key) => batch.buckets.get(key));
@@ -185,6 +181,7 @@ export function createCommit(
       task: draft && { history: draft.history, attempt: task.attempt },
       retry: callKey === undefined ? undefined : { kept: batch.kept.get(callKey) },
     });
+    if (asker.hasGone?.()) throw new ShieldError("caller_gone", "The caller left before its decision was made");
     const { reply, writes, isRepeat } = settled;
     if (isRepeat) return () => ({ reply, found });
 

@@ -8,7 +8,7 @@ import { type Database, type Page, SLOW_TIMEOUT_MS, STORE_TIMEOUT_MS, type Work 
 import type { QueryRunner } from "../driver.js";
 import { inserter } from "../inserts.js";
 import type { Tables } from "../tables.js";
-import { GATHER_MS, WriteBehind } from "../write-behind.js";
+import { WriteBehind } from "../write-behind.js";
 import { type Block, type Entry, fillsBlock, pack } from "./blocks.js";
 import { extendChain } from "./chain.js";
 import { logHeads } from "./heads.js";
@@ -28,6 +28,8 @@ import { Tallier } from "./tallies.js";
 export type { Evidence, Search, StoredRecord };
 
 const MIB = 1024 * 1024;
+/** A record waits this long for others to fill its block. */
+const GATHER_MS = 200;
 /** A read waits at most this long for queued records to be written, so that a full disk leaves the audit readable. */
 const CATCH_UP_MS = 1200;
 const MIN_READ_MS = 500;
@@ -73,7 +75,7 @@ export class Audit {
   #gatheredLength = 0;
   #timer: NodeJS.Timeout | undefined;
   /** The denies whose causes are still being scanned. */
-  readonly #held = new Map<StoredRecord, { released: Promise<void>; keepsCause: boolean }>();
+  readonly #held = new Map<StoredRecord[], { released: Promise<void>; keepsCauses: boolean }>();
   readonly #blocks: WriteBehind<Block>;
   /** These have a queue of their own, so that one that keeps failing holds up no record. */
   readonly #deferred: WriteBehind<Work<void>>;
@@ -107,7 +109,7 @@ export class Audit {
   }
 
   get queued(): number {
-    const unpacked = this.#held.size + this.#gathered.length + this.#deferred.length;
+    const unpacked = [...this.#held.keys()].flat().length + this.#gathered.length + this.#deferred.length;
     return this.#blocks.items.reduce((sum, { count }) => sum + count, unpacked);
   }
 
@@ -145,9 +147,9 @@ export class Audit {
     else this.#timer ??= setTimeout(() => this.#catchUp(), GATHER_MS).unref();
   }
 
-  /** Queues a deny's record once it has its cause. */
-  addWithCause(record: StoredRecord, cause: Promise<CauseAndNames>, keepsCause = true): void {
-    this.#held.set(record, { released: cause.then((scanned) => this.#release(record, scanned)), keepsCause });
+  /** Queues denies' records once they have their causes, which come in the same order. Until then, more may join them. */
+  addWithCauses(records: StoredRecord[], causes: Promise<CauseAndNames[]>, keepsCauses: boolean): void {
+    this.#held.set(records, { released: causes.then((scanned) => this.#release(records, scanned)), keepsCauses });
   }
 
   /** Queues a transaction that a read of the audit should see. It must be safe to run twice. False if it was dropped. */
@@ -188,7 +190,7 @@ export class Audit {
   async close(): Promise<void> {
     this.#tallier.close();
     await this.#awaitCauses({});
-    for (const record of this.#held.keys()) this.#release(record, { incomplete: true });
+    for (const records of this.#held.keys()) this.#release(records, []);
     this.#queueGathered();
     await Promise.all([this.#deferred.close(), this.#blocks.close()]);
     // A database that did not take the queue would only delay the shutdown further.
@@ -201,18 +203,20 @@ export class Audit {
     return walkRecords(this.#database, search, await this.#catchUp(), { isCounting, onGap });
   }
 
-  #release(record: StoredRecord, cause: CauseAndNames): void {
-    const held = this.#held.get(record);
+  #release(records: StoredRecord[], causes: CauseAndNames[]): void {
+    const held = this.#held.get(records);
     if (!held) return;
-    this.#held.delete(record);
-    setCause(record, cause, held.keepsCause);
-    this.add(record);
+    this.#held.delete(records);
+    for (const [index, record] of records.entries()) {
+      setCause(record, causes[index] ?? { incomplete: true }, held.keepsCauses);
+      this.add(record);
+    }
   }
 
   /** Waits only for the records that the reader may want, so that one tenant's slow pattern delays no other's read. */
   async #awaitCauses({ id, tenant }: { id?: string; tenant?: string }, ms = CAUSES_MS): Promise<void> {
-    const wanted = [...this.#held].filter(
-      ([one]) => one.id === (id ?? one.id) && one.tenant === (tenant ?? one.tenant),
+    const wanted = [...this.#held].filter(([records]) =>
+      records.some((one) => one.id === (id ?? one.id) && one.tenant === (tenant ?? one.tenant)),
     );
     if (wanted.length === 0) return;
     await Promise.race([Promise.all(wanted.map(([, { released }]) => released)), sleep(ms, undefined, { ref: false })]);

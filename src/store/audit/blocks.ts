@@ -2,6 +2,7 @@
 // index only says in which seconds each subject, tool and so on appears.
 
 import { crc32 } from "node:zlib";
+import { memoize } from "../../base/collections.js";
 import { timeOfId } from "../../base/ids.js";
 import type { BlockRow, LinkRow } from "../tables.js";
 import { manifestLine } from "./chain.js";
@@ -66,14 +67,19 @@ function facetCode(value: string): string {
   return (crc32(value) % 36 ** 2).toString(36).padStart(2, "0");
 }
 
-function facetLine(record: StoredRecord): string {
-  let codes = "";
-  for (const field of FACETS) {
-    const value = record[field];
-    if (severalRoles(record, field)) codes += ANY_VALUE;
-    else codes += typeof value === "string" ? facetCode(value) : NO_VALUE;
+/** Most values repeat within a block, so each is coded once. */
+function facetLines(records: readonly StoredRecord[]): string {
+  const codeOf = memoize(facetCode);
+  function line(record: StoredRecord): string {
+    let codes = "";
+    for (const field of FACETS) {
+      const value = record[field];
+      if (severalRoles(record, field)) codes += ANY_VALUE;
+      else codes += typeof value === "string" ? codeOf(value) : NO_VALUE;
+    }
+    return codes;
   }
-  return codes;
+  return records.map(line).join("\n");
 }
 
 /** Matches the facets of a block in which one record may have all these values. Undefined if the index alone can tell. */
@@ -97,7 +103,7 @@ function toBlock(second: number, entries: Entry[]): Block {
     last_id: ids.at(-1) as string,
     records: entries.map(({ line }) => line).join("\n"),
     manifest: entries.map(({ record, line, evidence }) => manifestLine(record.id, line, evidence)).join("\n"),
-    facets: records.map(facetLine).join("\n"),
+    facets: facetLines(records),
     dropped: 0,
     count: entries.length,
     terms: indexTerms(records),

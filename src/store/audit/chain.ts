@@ -93,9 +93,9 @@ const insertLinks = inserter("audit_links", [
 export async function extendChain(db: QueryRunner, blocks: readonly Unlinked[]): Promise<void> {
   let head = await takeChain(db);
   const links = blocks.map(({ second, first_id, last_id, records, manifest, facets, dropped }) => {
-    const block = { second, first_id, last_id, digest: chainDigest(records), manifest, facets, dropped };
     const { chain, position, hash: previous, newest: newest_before } = head;
-    const link = { ...block, chain, position: position + 1, previous, newest_before, hash: "" };
+    const block = { second, first_id, last_id, digest: chainDigest(records), manifest, facets, dropped };
+    const link = { chain, position: position + 1, previous, newest_before, hash: "", ...block };
     link.hash = hashOfLink(link);
     head = headAt(link);
     return link;

@@ -153,7 +153,7 @@ export function evidenceText(evidence: Evidence): string {
   return evidence.basis ? `[${evidence.arguments},${evidence.basis}]` : evidence.arguments;
 }
 
-export function evidenceFields(text: string): { arguments: unknown } {
+function evidenceFields(text: string): { arguments: unknown } {
   const stored = JSON.parse(text);
   return Array.isArray(stored) ? { arguments: stored[0], ...stored[1] } : { arguments: stored };
 }

@@ -1,9 +1,10 @@
 // Searches the audit from newest to oldest in short steps: the index gives the seconds, and then their blocks are read.
-import { setImmediate as nextTurn } from "node:timers/promises";
+
 import type { SqlBool } from "kysely";
 import { sql } from "kysely";
 import type { AuditRecord } from "../../api/audit.js";
 import { idBound, timeOfId } from "../../base/ids.js";
+import { pacer } from "../../base/json-slices.js";
 import { type Database, MAX_PAGE_BYTES, type Page, STORE_TIMEOUT_MS } from "../database.js";
 import type { QueryRunner } from "../driver.js";
 import { facetPattern, secondOf, termOf } from "./blocks.js";
@@ -170,7 +171,7 @@ async function* walkBlocks(
     );
     rows = isFull ? Math.max(rows / 2, MIN_STEP_ROWS) : Math.min(rows * 4, STEP_ROWS);
     const doubtful: StoredRecord[] = [];
-    const giveWay = inTurns();
+    const giveWay = pacer(TURN_MS);
     for (const block of blocks) {
       matcher.read(block, waiting, doubtful);
       await giveWay();
@@ -220,16 +221,6 @@ function evidenceScan(database: Database, matcher: Matcher): (from: number, to: 
   };
 }
 
-/** Returns a function that lets other work run, if this work has had the thread for long enough. */
-function inTurns(): () => Promise<void> {
-  let endsAt = performance.now() + TURN_MS;
-  return async () => {
-    if (performance.now() < endsAt) return;
-    await nextTurn();
-    endsAt = performance.now() + TURN_MS;
-  };
-}
-
 interface Walk {
   /** The decisions need only be counted. */
   isCounting?: boolean;
@@ -268,7 +259,7 @@ export async function* walkRecords(
     const end = below;
     const tallies = await database.read((db) => nextTallies(db, matcher, first, end), timeoutMs);
     isLast = tallies.length < STEP_TALLIES;
-    const giveWay = inTurns();
+    const giveWay = pacer(TURN_MS);
     for (const tally of tallies) {
       await giveWay();
       if (!tally.is_current) onGap?.(tally.since, tally.until);
