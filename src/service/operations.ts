@@ -50,10 +50,11 @@ export function decide(service: Service, request: DecideRequest, asker: Asker): 
   return decideCall(service, ownCall(service, request, asker), toHandling(request), asker);
 }
 
-export function verify(service: Service, request: VerifyRequest, asker: Asker): Promise<VerifyReply> {
+export function verify(service: Service, request: VerifyRequest, asker: Asker, isUnseen = false): Promise<VerifyReply> {
   return service.state.verify({
     call: ownCall(service, request, asker),
     token: request.token,
+    isUnseen,
     audience: request.audience ?? undefined,
     policy: policyOf(service.policies, request.tenant),
     asker,

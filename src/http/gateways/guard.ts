@@ -35,7 +35,8 @@ function guardedService(service: Service, asker: Asker, { call_id }: DecideReque
   return {
     // No reply is lost on the way here, so only the gateway's own `call_id` is worth keeping.
     decide: (request) => operations.decide(service, { ...request, call_id } as DecideRequest, asker),
-    verify: (request) => operations.verify(service, request as VerifyRequest, asker),
+    // The gateway is given no token, unless it asks `/decide` with the same `call_id`.
+    verify: (request) => operations.verify(service, request as VerifyRequest, asker, typeof call_id !== "string"),
     remember: (request) => operations.remember(service, request as DecideRequest & { result: string }, asker),
     sanitize: (request) => operations.sanitize(service, request as SanitizeRequest & { output: string }, asker),
     getApproval(id, { wait, signal }) {

@@ -87,14 +87,18 @@ export function signToken(
   return keyring.sign(claims);
 }
 
-async function claimsOf(keyring: Keyring, token: string): Promise<Claims | undefined> {
+function readClaims(token: string): Claims {
+  return Claims.parse(JSON.parse(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()));
+}
+
+async function verifiedClaims(keyring: Keyring, token: string): Promise<Claims | undefined> {
   // Imported here, so that a service that checks no tokens never loads it.
   const { compactVerify } = await import("jose/jws/compact/verify");
   try {
     const keyFor = async ({ kid }: { kid?: unknown }) =>
       (typeof kid === "string" && (await keyring.publicKey(kid))) || Promise.reject(new Error("unknown key"));
-    const { payload } = await compactVerify(token, keyFor, { algorithms: ["EdDSA"] });
-    return Claims.parse(JSON.parse(Buffer.from(payload).toString()));
+    await compactVerify(token, keyFor, { algorithms: ["EdDSA"] });
+    return readClaims(token);
   } catch (error) {
     if (error instanceof ShieldError) throw error;
     return undefined;
@@ -105,6 +109,11 @@ async function claimsOf(keyring: Keyring, token: string): Promise<Claims | undef
 export interface TokenCheck {
   call: Call;
   token: string;
+  /**
+   * Set if the token was signed a moment ago and has not left this process. Nobody can have forged it or can send it
+   * again, and its history is the one that was just committed.
+   */
+  isUnseen: boolean;
   audience: string | undefined;
   /** The tenant's policy in force. */
   policy: CompiledPolicy;
@@ -151,8 +160,8 @@ async function isOutdated(
 /** Checks a token against the call that is about to run. Only a check that passes uses the token up. */
 export async function verifyToken(verifier: Verifier, check: TokenCheck): Promise<VerifyReply> {
   const { database, audit, keyring, workers } = verifier;
-  const { call, policy, asker } = check;
-  const claims = await claimsOf(keyring, check.token);
+  const { call, token, isUnseen, policy, asker } = check;
+  const claims = isUnseen ? readClaims(token) : await verifiedClaims(keyring, token);
   const [digest, now] = [await digestCall(workers, call), Date.now()];
   // The ids in another tenant's token must not get into this tenant's audit.
   const own = claims?.tenant === call.tenant ? claims : undefined;
@@ -185,8 +194,8 @@ export async function verifyToken(verifier: Verifier, check: TokenCheck): Promis
   if (!claims) return refuse("bad_token");
   const failure = mismatch(claims, digest, check, now);
   if (failure) return refuse(failure);
-  if (await isOutdated(claims, verifier, check)) return refuse("history_changed");
-  if (claims.single_use) {
+  if (!isUnseen && (await isOutdated(claims, verifier, check))) return refuse("history_changed");
+  if (claims.single_use && !isUnseen) {
     const isFirstUse = await database.write(async (db) => {
       const unused = await useToken(db, claims.jti, claims.exp * 1000);
       if (unused) await audit.write(db, [record(null)]);

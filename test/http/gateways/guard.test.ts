@@ -43,7 +43,10 @@ const POLICY = {
     { id: "own", match: { tool: "own_remove" }, decision: "approval_required", confirm: true },
     { id: "transfers", match: { tool: "transfer" }, decision: "allow" },
   ],
-  budgets: [{ id: "one", match: { tool: "metered" }, per: "subject", max_items: 1, window_seconds: 3600 }],
+  budgets: [
+    { id: "one", match: { tool: "metered" }, per: "subject", max_items: 1, window_seconds: 3600 },
+    { id: "nine", match: { tool: "transfer" }, per: "subject", max_items: 9, window_seconds: 3600 },
+  ],
 };
 const SET_UP = {
   policies: { "shop.json": POLICY, "trial.json": { ...POLICY, mode: "observe" } },
@@ -104,6 +107,15 @@ describe("before", () => {
     const call = callTo("metered", { call_id: "a" });
     expect([(await before(call)).run, (await before(call)).run]).toEqual([true, true]);
     expect(await before({ ...call, call_id: "b" })).toMatchObject({ run: false, reason: { code: "budget_exceeded" } });
+  });
+
+  test("runs a call that needs a token once for each `call_id`, and audits each check", async () => {
+    const call = callTo("transfer");
+    const runs = [];
+    for (const call_id of [undefined, undefined, "same", "same"]) runs.push((await before({ ...call, call_id })).run);
+    expect(runs).toEqual([true, true, true, false]);
+    const { body } = await service.get(`/audit?kind=verification&subject=${call.subject}`, { as: "manager" });
+    expect(body.records.map(({ reason }) => reason?.code).sort()).toEqual(["already_used", ...Array(3)]);
   });
 
   test.each([undefined, "one"])("waits for an approver, whose yes runs one call (call_id: %s)", async (call_id) => {
