@@ -6,6 +6,7 @@ import { isExpired, type Key } from "../auth/auth-file.js";
 import { RateLimiter } from "../auth/rate-limit.js";
 import { ShieldError } from "../base/errors.js";
 import { isLoopback, quote } from "../base/text.js";
+import { LOCAL_APPROVER } from "../service/approvals/authority.js";
 import { type Asker, checkTenant } from "../service/asker.js";
 import type { Service } from "../service/service.js";
 import { hangUpTest, originOf, type Routes } from "./plugin.js";
@@ -22,8 +23,13 @@ declare module "fastify" {
   }
 }
 
+/** What the person who runs the service on their own machine may do. */
+export function operatorRights(): Key {
+  return { id: LOCAL_APPROVER, name: LOCAL_APPROVER, tenant: ALL_TENANTS, scopes: [...SCOPES] };
+}
+
 /** With no auth file, a request has one of these two: the first if it holds the operator key, and else the second. */
-const OPERATOR: Key = { id: "local", name: "local", tenant: ALL_TENANTS, scopes: [...SCOPES] };
+const OPERATOR: Key = operatorRights();
 const ANYONE: Key = { ...OPERATOR, scopes: ["decide", "metrics"] };
 
 function isListed(key: Key): boolean {

@@ -1,19 +1,17 @@
 // The app as a policy file's background service runs it: with two keys of its own, and no delay after an edit.
-import { ALL_TENANTS, SCOPES } from "../api/operations.js";
+import { ALL_TENANTS } from "../api/operations.js";
 import type { AuthFile, Key } from "../auth/auth-file.js";
 import { hashKey, newKey } from "../auth/operator-key.js";
 import { faultText, ShieldError } from "../base/errors.js";
 import { quote } from "../base/text.js";
-import { LOCAL_APPROVER } from "../service/approvals/authority.js";
 import type { Service } from "../service/service.js";
 import type { Tenant } from "../sources/source.js";
 import { DatabaseFailure } from "../store/driver.js";
-import { bearerOf } from "./access.js";
+import { bearerOf, operatorRights } from "./access.js";
 import { buildApp } from "./app.js";
 import type { App } from "./plugin.js";
 
 const GATEWAY: Key = { id: "in-process", name: "in-process", tenant: ALL_TENANTS, scopes: ["decide"] };
-const OPERATOR: Key = { id: LOCAL_APPROVER, name: LOCAL_APPROVER, tenant: ALL_TENANTS, scopes: [...SCOPES] };
 const MAX_WARNINGS = 20;
 
 interface LocalApp {
@@ -28,7 +26,7 @@ export async function buildLocalApp(service: Service, file: string, notices: str
   const keys = { gatewayKey: newKey(), operatorKey: newKey() };
   const byHash = new Map([
     [hashKey(keys.gatewayKey), GATEWAY],
-    [hashKey(keys.operatorKey), OPERATOR],
+    [hashKey(keys.operatorKey), operatorRights()],
   ]);
   const auth: AuthFile = {
     keyFor: (bearer) => byHash.get(hashKey(bearer)),
