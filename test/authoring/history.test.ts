@@ -91,6 +91,23 @@ test("a later rule that needs a `task_id` does not hide that `or_no_task` lets a
   expect(diffPolicies(on, off).widens).toBe(false);
 });
 
+const reading = { id: "reading", decision: "allow", match: { role: "ann", after: { tool: "login" } } };
+const plain = (more) => ({ id: "plain", decision: "allow", ...more });
+
+test.each([
+  ["moved", [reading, plain()], [plain(), reading], true],
+  ["added", [reading], [plain({ max_items: 20 }), reading], true],
+  ["added for another role", [reading], [plain({ match: { role: "bob" } }), reading], false],
+  ["added for other calls", [reading], [plain({ match: { sensitivity: "high" } }), reading], false],
+  ["renamed", [plain(), reading], [plain({ id: "other" }), reading], false],
+  ["narrowed", [plain(), reading], [plain({ match: { role: "ann" } }), reading], false],
+])("the diff knows if a rule that is %s takes calls before one that needs a `task_id`", (_, before, after, gains) => {
+  const [from, to] = [before, after].map((rules) => compiled({ tools: { x: read }, rules }));
+  const runs = (policy) => rulingOn(policy, { tool: "x", role: "ann" }).decision === "allow";
+  expect(!runs(from) && runs(to)).toBe(gains);
+  expect(textsOf(from, to, "x").includes("may_widen: everyone: x read, can run with no `task_id`")).toBe(gains);
+});
+
 test("a role that only an `after` names cannot be spelled another way", () => {
   const policy = policyWith({ match: { after: { role: "admin" } } });
   expect(rulingOn(policy, { tool: "login", role: "Admin", task_id: "k" }).reason.code).toBe("role_near_miss");

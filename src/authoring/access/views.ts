@@ -68,6 +68,11 @@ export class OperationView {
     );
   }
 
+  /** The rules that a call of this operation could match, whoever makes it. */
+  get rules(): Candidates["rules"] {
+    return this.masks.select(this.#mask).rules;
+  }
+
   /** Equal for two operations that the policy treats alike, for callers of the same class. */
   operationClass(taskTypes: readonly string[]): string {
     const limits = taskTypes.map((type) => this.#taskLimits(type));

@@ -4,13 +4,15 @@
 import { canonicalJson } from "../../base/json.js";
 import { quote } from "../../base/text.js";
 import type { Action } from "../../engine/facts.js";
+import type { Match } from "../../engine/match.js";
+import type { Rule } from "../../engine/model.js";
+import { WILDCARD } from "../../engine/roles.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
 import { compileMatch } from "../../policy/rules.js";
 import type { CallMatchDocument } from "../../policy/schema.js";
 import { combineScenarios, type Escalation, escalatedFacts } from "../access/escalations.js";
 import { ANY_OTHER } from "../access/names.js";
-import { isSubset } from "../access/predicates.js";
-import { BLANK_CALL } from "../access/rule-masks.js";
+import { BLANK_CALL, type Candidate } from "../access/rule-masks.js";
 import type { OperationView } from "../access/views.js";
 import { asUncertain, type Change, definiteChange, mayWiden } from "./change.js";
 import type { QualifiedChange } from "./decisions.js";
@@ -26,20 +28,21 @@ interface HistoryMatch {
   key: "after" | "not_after" | "match";
   text: string;
   written: CallMatchDocument;
-  tests: ReturnType<typeof compileMatch>["tests"];
+  tests: Match["tests"];
   /** It belongs to a budget or to a rule that denies, so it can only stop calls. */
   restricts: boolean;
   /** Up to how many items a call that fits it is denied if it has no `task_id`. */
   needsTaskUpTo: number;
-  ofRule: boolean;
+  /** Set for the `match` of a rule. */
+  ruleId: string | undefined;
 }
 
 /** Calls that are denied if they have no `task_id`. */
 interface TaskNeed {
   calls: string;
   upTo: number;
-  /** A rule stops only the calls that reach it. These may take a call first: any rule, and each with `or_no_task`. */
-  unless: string[];
+  /** A rule stops only the calls that reach it. These earlier rules may let some of them through. */
+  unless: Set<string>;
 }
 
 function historyMatches({ document: { rules = [], budgets = [] }, rules: compiled }: CompiledPolicy): HistoryMatch[] {
@@ -59,16 +62,26 @@ function historyMatches({ document: { rules = [], budgets = [] }, rules: compile
     return (["match", "after", "not_after"] as const).flatMap((key) => {
       const written = parts[key];
       if (!written) return [];
-      const tests = compileMatch(written).tests.filter((test) => KNOWN_KEYS.includes(test.key));
+      const tests = compileMatch(written).tests;
       const text = canonicalJson(written);
-      return { key, text, written, tests, restricts: !isRule || denies, needsTaskUpTo: upTo[key], ofRule: isRule };
+      const ruleId = isRule && key === "match" ? owner.id : undefined;
+      return { key, text, written, tests, restricts: !isRule || denies, needsTaskUpTo: upTo[key], ruleId };
     });
   });
 }
 
 /** Some of the tools that only `*` covers may fit a match's `tool`, and others not. */
-function isTestable(key: string, tool: string): boolean {
-  return key !== "tool" || tool !== ANY_OTHER;
+function isTestable(key: string, { tool }: OperationView): boolean {
+  return KNOWN_KEYS.includes(key) && (key !== "tool" || tool !== ANY_OTHER);
+}
+
+/** Returns a test of whether some call of the operation, with these escalations, may pass a match's tests. */
+function mayPass(view: OperationView, escalations: Escalation[]): (tests: Match["tests"]) => boolean {
+  const { operation, tool } = view;
+  const call = { ...BLANK_CALL, tool };
+  const action =
+    operation && ({ ...escalatedFacts(operation.facts, escalations), operation: operation.name } as Action);
+  return (tests) => !!action && tests.every(({ key, holds }) => !isTestable(key, view) || holds(call, action));
 }
 
 /** The matches that some call of the operation may fit. Each comes with what else decides whether a call does. */
@@ -78,41 +91,50 @@ function possibleFits(
   escalations: Escalation[] = [],
 ): Map<HistoryMatch, string> {
   const { operation, tool, templatesKey } = view;
+  const passes = mayPass(view, escalations);
   const fits = new Map<HistoryMatch, string>();
-  if (!operation) return fits;
-  const facts = escalatedFacts(operation.facts, escalations);
-  const [call, action] = [{ ...BLANK_CALL, tool }, { ...facts, operation: operation.name } as Action];
   for (const match of matches) {
+    const { risk_tier, resources_within, resources_outside, tool: tools } = match.written;
     // Each tool that a rule or a budget names is compared by itself.
-    if (tool === ANY_OTHER && match.key === "match" && match.written.tool?.every((name) => !name.includes("*")))
-      continue;
-    if (!match.tests.every(({ key, holds }) => !isTestable(key, tool) || holds(call, action))) continue;
-    const { risk_tier, resources_within, resources_outside } = match.written;
-    const size = risk_tier && [facts, operation.counter];
+    const isForOthers = tool === ANY_OTHER && match.key === "match" && tools?.every((name) => !name.includes("*"));
+    if (!operation || isForOthers || !passes(match.tests)) continue;
+    const size = risk_tier && [escalatedFacts(operation.facts, escalations), operation.counter];
     fits.set(match, JSON.stringify([size, (resources_within || resources_outside) && templatesKey]));
   }
   return fits;
 }
 
-function taskNeeds({ operation, tool }: OperationView, fits: Map<HistoryMatch, string>): TaskNeed[] {
-  if (operation?.remembers.length) return [{ calls: EVERY_CALL, upTo: Infinity, unless: [] }];
-  const needs: TaskNeed[] = [];
-  const earlierRules = ["any"];
-  for (const { key, written, tests, needsTaskUpTo: upTo, ofRule } of fits.keys()) {
+function shareCallers(a: CallMatchDocument, b: CallMatchDocument): boolean {
+  return (["role", "actor", "task_type"] as const).every((key) => {
+    const [these, those] = [a[key], b[key]];
+    return !these || !those || [...these, ...those].includes(WILDCARD) || these.some((name) => those.includes(name));
+  });
+}
+
+function taskNeeds(
+  view: OperationView,
+  escalations: Escalation[] = [],
+  fits: Map<HistoryMatch, string>,
+  ruleName: (rule: Candidate<Rule>) => string,
+): TaskNeed[] {
+  if (view.operation?.remembers.length) return [{ calls: EVERY_CALL, upTo: Infinity, unless: new Set() }];
+  const needing = [...fits.keys()].filter(({ needsTaskUpTo }) => needsTaskUpTo > 0);
+  const stopping = new Set(needing.flatMap((one) => (one.needsTaskUpTo === Infinity ? one.ruleId : [])));
+  const passes = mayPass(view, escalations);
+  const letsThrough = ({ source }: Candidate<Rule>): boolean =>
+    source.decision !== "deny" && !stopping.has(source.id) && passes(source.match.tests);
+  return needing.map(({ written, needsTaskUpTo: upTo, ruleId }) => {
     // Without the keys that all of these calls are known to fit, two matches that pick the same calls are equal.
-    const isKnown = (name: string): boolean => isTestable(name, tool) && tests.some((test) => test.key === name);
-    const unknown = Object.entries(written).filter(([name]) => !isKnown(name));
-    const calls = canonicalJson(Object.fromEntries(unknown));
-    const isRuleMatch = ofRule && key === "match";
-    if (upTo > 0) needs.push({ calls, upTo, unless: isRuleMatch ? [...earlierRules] : [] });
-    if (isRuleMatch && upTo < Infinity) earlierRules.push(calls);
-  }
-  return needs;
+    const unknown = Object.entries(written).filter(([key]) => !isTestable(key, view));
+    const earlier = view.rules.slice(0, ruleId ? view.rules.findIndex(({ source }) => source.id === ruleId) : 0);
+    const unless = earlier.filter((rule) => letsThrough(rule) && shareCallers(rule.written, written)).map(ruleName);
+    return { calls: canonicalJson(Object.fromEntries(unknown)), upTo, unless: new Set(unless) };
+  });
 }
 
 function covers(wide: TaskNeed, narrow: TaskNeed): boolean {
   const hasCalls = wide.calls === EVERY_CALL || wide.calls === narrow.calls;
-  return hasCalls && wide.upTo >= narrow.upTo && isSubset(wide.unless, narrow.unless);
+  return hasCalls && wide.upTo >= narrow.upTo && [...wide.unless].every((rule) => narrow.unless.has(rule));
 }
 
 function taskIdChanges(was: TaskNeed[], is: TaskNeed[]): Change[] {
@@ -143,13 +165,17 @@ export function historyComparer(
   if (!from.history && !to.history) return () => [];
   const [oldMatches, newMatches] = [historyMatches(from), historyMatches(to)];
   const earlier = newMatches.filter(({ key }) => key !== "match");
+  const [oldIds, newIds] = [from, to].map(({ rules }) => new Set(rules.all.map(({ id }) => id)));
+  // A rule that was edited is known by its id, and one that was renamed by its match.
+  const ruleName = ({ source: { id }, written }: Candidate<Rule>): string =>
+    oldIds?.has(id) && newIds?.has(id) ? id : canonicalJson(written);
   return (a, b) => {
     if (!a.operation || !b.operation) return [];
     return combineScenarios([a.escalations, b.escalations]).flatMap(({ escalations: [before, after], when }) => {
       const [was, is] = [possibleFits(oldMatches, a, before), possibleFits(newMatches, b, after)];
       const wouldHaveFitted = possibleFits(earlier, a, before);
       return [
-        ...taskIdChanges(taskNeeds(a, was), taskNeeds(b, is)),
+        ...taskIdChanges(taskNeeds(a, before, was, ruleName), taskNeeds(b, after, is, ruleName)),
         ...earlier.flatMap((match) => fitChanges(match, wouldHaveFitted.get(match), is.get(match))),
       ].map((change) => ({ ...change, when }));
     });
