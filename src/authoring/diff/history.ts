@@ -121,13 +121,15 @@ function taskNeeds(
   const needing = [...fits.keys()].filter(({ needsTaskUpTo }) => needsTaskUpTo > 0);
   const stopping = new Set(needing.flatMap((one) => (one.needsTaskUpTo === Infinity ? one.ruleId : [])));
   const passes = mayPass(view, escalations);
-  const letsThrough = ({ source }: Candidate<Rule>): boolean =>
-    source.decision !== "deny" && !stopping.has(source.id) && passes(source.match.tests);
+  const { rules } = view;
+  const letThrough = new Set(
+    rules.filter(({ source }) => source.decision !== "deny" && !stopping.has(source.id) && passes(source.match.tests)),
+  );
   return needing.map(({ written, needsTaskUpTo: upTo, ruleId }) => {
     // Without the keys that all of these calls are known to fit, two matches that pick the same calls are equal.
     const unknown = Object.entries(written).filter(([key]) => !isTestable(key, view));
-    const earlier = view.rules.slice(0, ruleId ? view.rules.findIndex(({ source }) => source.id === ruleId) : 0);
-    const unless = earlier.filter((rule) => letsThrough(rule) && shareCallers(rule.written, written)).map(ruleName);
+    const earlier = rules.slice(0, ruleId ? rules.findIndex(({ source }) => source.id === ruleId) : 0);
+    const unless = earlier.filter((rule) => letThrough.has(rule) && shareCallers(rule.written, written)).map(ruleName);
     return { calls: canonicalJson(Object.fromEntries(unknown)), upTo, unless: new Set(unless) };
   });
 }
