@@ -50,12 +50,6 @@ interface Table {
   finders: (ValueFinder | undefined)[];
 }
 
-/** Most characters are ruled out by their code, which is much quicker than the expression. */
-function isPadding(text: string, at: number): boolean {
-  const code = text.charCodeAt(at);
-  return (code <= 0x2a || code === 0x60 || code >= 0xa0) && PADDING.test(text.charAt(at));
-}
-
 /** The cells of the row that starts at an offset, without their padding, and where the last of them ends. */
 function readRow(text: string, from: number, dialect: RegExp): { cells: Cell[]; end: number } {
   const cells: Cell[] = [];
@@ -63,8 +57,8 @@ function readRow(text: string, from: number, dialect: RegExp): { cells: Cell[]; 
   for (let match = matchAt(dialect, text, at); match; match = match[3] ? matchAt(dialect, text, at) : null) {
     let start = match[1] === undefined ? at : text.indexOf('"', at) + 1;
     let end = start + (match[1] ?? match[2] ?? "").length;
-    while (start < end && isPadding(text, start)) start++;
-    while (start < end && isPadding(text, end - 1)) end--;
+    while (start < end && PADDING.test(text.charAt(start))) start++;
+    while (start < end && PADDING.test(text.charAt(end - 1))) end--;
     cells.push({ start, end, text: text.slice(start, end) });
     at += match[0].length;
   }

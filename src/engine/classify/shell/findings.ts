@@ -54,9 +54,6 @@ export class Findings {
   cause = "only parts that read";
   reversible = true;
   readonly programs = new Set<string>();
-  readonly names = new Set<string>();
-  readonly impliedNames = new Set<string>();
-  readonly recursiveNames = new Set<string>();
   readonly touches: Touch[] = [];
   /** Whether a path could be anywhere at all. */
   hasUnknownPath = false;
@@ -105,7 +102,6 @@ export class Findings {
   touch(path: Argument, folders: Folders, access: Access, by: string, how: Manner = {}): void {
     if (isStream(path, access)) return;
     this.raise(access, by, how.reversible);
-    const recursive = how.recursive || path.kind === "glob";
     const places = (folders.length > 0 ? folders : [undefined]).map((folder) => locate(path, folder));
     for (const [index, place] of places.entries()) {
       this.step();
@@ -114,8 +110,6 @@ export class Findings {
         this.hasUnknownPath = true;
         continue;
       }
-      (how.implied ? this.impliedNames : this.names).add(place);
-      if (recursive) this.recursiveNames.add(place);
       const spelled = spelledPath(path, folders[index]);
       this.touches.push({
         name: place,
@@ -127,7 +121,7 @@ export class Findings {
       });
     }
     if (access === "read" || how.implied) return;
-    if (recursive || places.includes(undefined)) this.isUnbounded = true;
+    if (how.recursive || path.kind === "glob" || places.includes(undefined)) this.isUnbounded = true;
     this.countChange(places.join("\0"));
   }
 

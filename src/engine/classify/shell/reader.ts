@@ -1,7 +1,7 @@
 // Works out what a bash command line does. Whatever is not listed as understood is an `execute`.
 
 import type { ParsedScript } from "unbash";
-import { memoize } from "../../../base/collections.js";
+import { groupBy, memoize } from "../../../base/collections.js";
 import type { JsonObject } from "../../../base/json.js";
 import { isLarge } from "../../../base/large.js";
 import { quote } from "../../../base/text.js";
@@ -52,11 +52,12 @@ function startingFolder(cwd: ArgumentPath | undefined, args: JsonObject, base: s
 }
 
 function toReading(findings: Findings): ProgramReading {
-  const { effect, reversible, count, names, impliedNames, recursiveNames } = findings;
+  const { effect, reversible, count, touches } = findings;
   const hosts = [...findings.urls].map(hostOfUrl);
   const destination = hosts.includes(undefined) ? "external" : "none";
   const facts = escalate({ effect, reversible, count, destination, sensitivity: "low" }, findings.described);
   const { sensitivity, destination: described, ...always } = facts;
+  const listedFirst = [...touches.filter(({ implied }) => !implied), ...touches.filter(({ implied }) => implied)];
   return {
     facts: {
       ...always,
@@ -64,13 +65,13 @@ function toReading(findings: Findings): ProgramReading {
       ...(described !== "none" && { destination: described }),
     },
     cause: findings.cause,
-    resources: [...new Set([...names, ...impliedNames])].map((name) => ({
-      name,
-      recursive: recursiveNames.has(name),
-      implied: !names.has(name),
-      inHome: isInHome(name),
+    resources: groupBy(listedFirst, ({ name }) => name).map((uses) => ({
+      name: uses[0].name,
+      recursive: uses.some(({ recursive, pattern }) => recursive || pattern !== undefined),
+      implied: uses.every(({ implied }) => implied),
+      inHome: isInHome(uses[0].name),
     })),
-    touches: findings.touches,
+    touches,
     hasUnknownResources: findings.hasUnknownPath,
     hosts: hosts.filter((host) => host !== undefined),
     programs: [...findings.programs],

@@ -32,44 +32,6 @@ const TEXT_TEST = /^(?:==?|!=|=~|<|>|-[nz])$/;
 /** Bash itself opens a connection for a redirect to one of these paths. */
 const SOCKET = /^\/dev\/(?:tcp|udp)\//;
 
-function readRedirect(redirect: Bash.Redirection, folders: Folders, expander: Expander, findings: Findings): void {
-  const { operator, descriptor } = redirect;
-  const isInput = operator.startsWith("<");
-  // On Linux, a file that is open for reading as descriptor 1 can be written to through `/dev/stdout`.
-  const usual = isInput ? [0] : [1, 2];
-  if (descriptor && (descriptor.type !== "FileDescriptor" || !usual.includes(descriptor.value))) {
-    findings.notUnderstood("a redirect of an unusual file descriptor");
-  }
-  if (redirect.type === "HereDoc") {
-    const mayBeSecret = expandParts(redirect.body.parts ?? [], true, expander).some((word) => word.mayBeSecret);
-    if (findings.survey) findings.survey.input = { kind: "literal", text: redirect.body.text, mayBeSecret };
-    return;
-  }
-  const targets = redirect.target ? expandWord(redirect.target, expander) : [];
-  if (redirect.type === "HereString") {
-    if (findings.survey) findings.survey.input = targets[0];
-    return;
-  }
-
-  for (const target of targets) {
-    const start = knownStart(target);
-    if (operator === "<&" || (operator === ">&" && /^\d*-?$/.test(start))) {
-      const isUsual = operator === ">&" && target.kind === "literal" && /^[12-]$/.test(start);
-      if (!isUsual) findings.notUnderstood("a redirect to an unusual file descriptor");
-    } else if (SOCKET.test(start)) {
-      findings.raise("send", "a redirect to a socket");
-      findings.urls.add("");
-      findings.survey?.acts.add("send");
-    } else {
-      const mayBeSocket = target.kind !== "literal" && ("/dev/".startsWith(start) || start.startsWith("/dev/"));
-      // Bash expands the word after `>&` a second time.
-      const isExpandedAgain = operator === ">&" && (target.kind !== "literal" || /[^\w./-]/.test(start));
-      if (mayBeSocket || isExpandedAgain) findings.notUnderstood("a redirect to a path that cannot be known");
-      findings.touch(target, folders, operator === "<" ? "read" : "write", "a redirect");
-    }
-  }
-}
-
 function either(folders: Folders): Exits {
   return { ok: folders, failed: folders };
 }
@@ -149,7 +111,7 @@ export class ScriptReader {
         this.#node(node.body, folders);
         return either(folders);
       case "Redirected": {
-        for (const redirect of node.redirects) readRedirect(redirect, folders, this.#expander(folders), this.findings);
+        for (const redirect of node.redirects) this.#redirect(redirect, folders);
         const { ok, failed } = this.#node(node.command, folders);
         return { ok, failed: anyOf(failed, folders) };
       }
@@ -233,6 +195,46 @@ export class ScriptReader {
     }
   }
 
+  #redirect(redirect: Bash.Redirection, folders: Folders): void {
+    const { findings } = this;
+    const { operator, descriptor } = redirect;
+    const isInput = operator.startsWith("<");
+    // On Linux, a file that is open for reading as descriptor 1 can be written to through `/dev/stdout`.
+    const usual = isInput ? [0] : [1, 2];
+    if (descriptor && (descriptor.type !== "FileDescriptor" || !usual.includes(descriptor.value))) {
+      findings.notUnderstood("a redirect of an unusual file descriptor");
+    }
+    if (redirect.type === "HereDoc") {
+      const body = expandParts(redirect.body.parts ?? [], true, this.#expander(folders));
+      const mayBeSecret = body.some((word) => word.mayBeSecret);
+      if (findings.survey) findings.survey.input = { kind: "literal", text: redirect.body.text, mayBeSecret };
+      return;
+    }
+    const targets = this.#expand(redirect.target ? [redirect.target] : [], folders);
+    if (redirect.type === "HereString") {
+      if (findings.survey) findings.survey.input = targets[0];
+      return;
+    }
+
+    for (const target of targets) {
+      const start = knownStart(target);
+      if (operator === "<&" || (operator === ">&" && /^\d*-?$/.test(start))) {
+        const isUsual = operator === ">&" && target.kind === "literal" && /^[12-]$/.test(start);
+        if (!isUsual) findings.notUnderstood("a redirect to an unusual file descriptor");
+      } else if (SOCKET.test(start)) {
+        findings.raise("send", "a redirect to a socket");
+        findings.urls.add("");
+        findings.survey?.acts.add("send");
+      } else {
+        const mayBeSocket = target.kind !== "literal" && ("/dev/".startsWith(start) || start.startsWith("/dev/"));
+        // Bash expands the word after `>&` a second time.
+        const isExpandedAgain = operator === ">&" && (target.kind !== "literal" || /[^\w./-]/.test(start));
+        if (mayBeSocket || isExpandedAgain) findings.notUnderstood("a redirect to a path that cannot be known");
+        findings.touch(target, folders, operator === "<" ? "read" : "write", "a redirect");
+      }
+    }
+  }
+
   #assignment({ name, value, index }: Bash.Assignment, folders: Folders): Argument {
     if (index || value.type === "ArrayValue") this.findings.notUnderstood("an array");
     const values = this.#expand(value.type === "Word" ? [value] : value.elements, folders);
@@ -256,7 +258,7 @@ export class ScriptReader {
       survey.listed = piped ?? survey.listed;
       survey.input = undefined;
     }
-    for (const redirect of redirects) readRedirect(redirect, folders, this.#expander(folders), this.findings);
+    for (const redirect of redirects) this.#redirect(redirect, folders);
 
     const [program, ...operands] = words;
     const builtin = program?.kind === "literal" ? program.text : undefined;
