@@ -8,8 +8,8 @@ import { type Escalation, PINNED, traceFacts } from "../trace.js";
 import { readPath } from "./argument-paths.js";
 import { countItems, type ItemCount } from "./count.js";
 import { readRecipients } from "./destination.js";
-import { localPathsIn } from "./local-paths.js";
 import { type ClassifiedProgram, classifyProgram, underBase } from "./program.js";
+import { localPathsIn } from "./resource-name.js";
 import { resourceBaseOf, resourceNames } from "./resources.js";
 
 const MAX_LISTED_OPERATIONS = 20;

@@ -1,5 +1,9 @@
 // Gives one resource its name. A POSIX path, a table or a key is normalized as a POSIX path. A Windows path is written
 // with forward slashes, as `C:/shop/a.txt` or `//nas/team/a.txt`.
+
+import { posix, win32 } from "node:path";
+import { isObject } from "../../base/json.js";
+import type { Call } from "../call.js";
 import { normalName } from "../glob.js";
 import { decodeFileUrl } from "../readings.js";
 import { Refusal } from "../ruling.js";
@@ -29,6 +33,10 @@ export function cannotName(cause: string): Refusal {
 
 export function isWindowsBase(base: string): boolean {
   return WINDOWS_START.test(base) || /^(?:[a-z]:$|\/\/[^/])/i.test(base);
+}
+
+export function isAbsolute(path: string): boolean {
+  return path.startsWith("/") || isWindowsBase(path);
 }
 
 /** Turns the slashes, and drops a device prefix from before a drive or a share. */
@@ -82,4 +90,50 @@ export function resourceName(name: string, base: string | undefined): string {
   if (base === undefined || name.startsWith("/")) return normalName(name);
   if (name.startsWith("\\")) throw cannotName("one starts with a backslash, but `resource_base` is no Windows folder");
   return normalName(`${base}/${name}`);
+}
+
+// Tools disagree on what `~` and `..` mean, so such a name is refused, unless a gateway that runs beside the tool says
+// in `context.local_paths` where it starts. The call then has every name that its path could have.
+
+export interface LocalPaths {
+  home: string | undefined;
+  /** The folders that an MCP client has given the server, which may use one in place of `resource_base`. */
+  roots: string[];
+  /** Gains each path that has `..`, with its name. After a link, the system and the text disagree on where it leads. */
+  climbing: Map<string, string>;
+}
+
+export function localPathsIn({ context }: Call): LocalPaths | undefined {
+  if (!isObject(context?.local_paths)) return undefined;
+  const { home, roots } = context.local_paths;
+  const isFolder = (path: unknown): path is string => typeof path === "string" && isAbsolute(path);
+  return {
+    home: isFolder(home) ? home : undefined,
+    roots: Array.isArray(roots) ? roots.filter(isFolder) : [],
+    climbing: new Map(),
+  };
+}
+
+function nameFrom(path: string, base: string | undefined, { climbing }: LocalPaths): string {
+  const isWindows = isWindowsBase(base ?? path);
+  const level = path.replace(isWindows ? /(?<=^|[/\\])\.\.(?=[/\\]|$)/g : /(?<=^|\/)\.\.(?=\/|$)/g, "up");
+  // With no folder to start from, it may be a path in a URL, which must not climb out of its place there.
+  const leaves = !base?.startsWith("/") && !isWindows && /^\.\.(?:\/|$)/.test(posix.join(".", path));
+  if (level === path || leaves || /^\w{2,}:/.test(path)) return resourceName(path, base);
+  // This refuses what is wrong with the segments that `..` would take away.
+  resourceName(level, base);
+  const paths = isWindows ? win32 : posix;
+  const whole = base === undefined || paths.isAbsolute(path) ? path : `${base}/${path}`;
+  const name = resourceName(paths.normalize(whole), paths.isAbsolute(whole) ? base : undefined);
+  if (!isWindows) climbing.set(whole, name);
+  return name;
+}
+
+export function localNames(path: string, base: string | undefined, local: LocalPaths): string[] {
+  // To a tool that takes `~` for a folder's name, `~/..` is the base.
+  if (local.home && /^~(?:$|[/\\])/.test(path) && !/[/\\]\.\.(?:[/\\]|$)/.test(path)) {
+    return [resourceName(local.home + path.slice(1), base)];
+  }
+  const isRelative = !isAbsolute(path) && !/^\w{2,}:/.test(path);
+  return [base, ...(isRelative ? local.roots : [])].map((folder) => nameFrom(path, folder, local));
 }

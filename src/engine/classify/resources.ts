@@ -4,8 +4,7 @@ import type { Glob } from "../glob.js";
 import type { ArgumentPath, Operation, Template } from "../model.js";
 import { isWindowsName, readingsOf } from "../readings.js";
 import { parsePath, readPath } from "./argument-paths.js";
-import { type LocalPaths, localNames } from "./local-paths.js";
-import { cannotName, isWindowsBase, resourceName } from "./resource-name.js";
+import { cannotName, isAbsolute, isWindowsBase, type LocalPaths, localNames, resourceName } from "./resource-name.js";
 
 export const MAX_RESOURCE_NAMES = 10_000;
 /** Two lists in one template multiply, so a small call could otherwise ask for a huge reply. */
@@ -66,7 +65,7 @@ export function resourceBaseOf({ resourceBase }: Operation, args: JsonObject): s
   const path = baseArgument(resourceBase);
   if (path === undefined) return resourceBase;
   const [folder] = readPath(args, parsePath(path));
-  if (typeof folder !== "string" || !(folder.startsWith("/") || isWindowsBase(folder))) {
+  if (typeof folder !== "string" || !isAbsolute(folder)) {
     throw cannotName(`the argument ${quote(path)} is ${folder === undefined ? "absent" : "not an absolute path"}`);
   }
   return resourceName(folder, undefined);

@@ -10,7 +10,7 @@ import type { ArgumentPath } from "../../model.js";
 import { readPath } from "../argument-paths.js";
 import { hostOfUrl } from "../destination.js";
 import type { ProgramReader, ProgramReading } from "../program-reader.js";
-import { cannotName, isWindowsBase, resourceName } from "../resource-name.js";
+import { cannotName, isAbsolute, isWindowsBase, resourceName } from "../resource-name.js";
 import { commandReader, type DescribedPrograms } from "./commands.js";
 import { Findings, PastLimit } from "./findings.js";
 import type { ReadCommand } from "./invocation.js";
@@ -44,7 +44,7 @@ function isSlow(text: string): boolean {
 
 /** Where a command starts. `.` stands for a base that is relative or absent, and keeps names relative to it. */
 function startingFolder(cwd: ArgumentPath | undefined, args: JsonObject, base: string | undefined): Place {
-  const start = base !== undefined && (base.startsWith("/") || isWindowsBase(base)) ? base : ".";
+  const start = base !== undefined && isAbsolute(base) ? base : ".";
   const [given] = cwd ? readPath(args, cwd) : [];
   if (!cwd || given === undefined) return start;
   if (typeof given !== "string") throw cannotName(`the argument ${quote(cwd.text)} is not a string`);
