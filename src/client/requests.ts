@@ -126,6 +126,18 @@ export function withRole<Request extends WithRole | RoleList>(request: Request):
   return request;
 }
 
+type CallerAndTool<Call> = Pick<Call, keyof Call & ("tenant" | "subject" | "actor" | "task_id" | "task_type" | "tool")>;
+
+/** Who called which tool, to pass on in another request. */
+export function callerAndTool<Call extends WithRoles<Omit<SanitizeRequest, "output">>>(
+  call: Call,
+): CallerAndTool<Call> & (WithRole | RoleList) {
+  const { tenant, subject, actor, task_id, task_type, tool } = call;
+  return { tenant, subject, ...rolesOf(call), actor, task_id, task_type, tool } as ReturnType<
+    typeof callerAndTool<Call>
+  >;
+}
+
 /** A request's `role` or `roles` alone, to pass on in another request. */
 export function rolesOf({ role, roles }: WithRole | RoleList): WithRole | RoleList {
   return roles ? { roles } : { role: role ?? null };

@@ -1,9 +1,8 @@
 import { GuardError } from "../errors.js";
 import { copyResult } from "../json.js";
-import { type DecideRequest, rolesOf, type SanitizeRequest, type WithRoles } from "../requests.js";
+import { callerAndTool, type DecideRequest, type SanitizeRequest, type WithRoles } from "../requests.js";
 import type { Authorization } from "./before-call.js";
-import type { CallState } from "./call-state.js";
-import { applyJudge, runCallback } from "./call-state.js";
+import { applyJudge, type CallState, runCallback } from "./call-state.js";
 import { addToAnswer, carriedBy, contentOf, isEnvelope, refill } from "./frameworks.js";
 import { expectReply, type Obligations, readObligations } from "./obligations.js";
 import type { DecisionService } from "./options.js";
@@ -18,7 +17,7 @@ export const REDACTION_NOTICE =
   "source. Do not write a placeholder back; edit around it.";
 
 /** The text items that tell the agent of a redaction, to follow the content of an MCP tool's result. */
-export function noticeItems(hasContent: boolean, structured: string | undefined): object[] {
+export function noticeItems(hasContent: boolean, structured: string | undefined): { type: "text"; text: string }[] {
   // A client that finds any content may no longer show the structured form.
   const texts = hasContent || structured === undefined ? [] : [structured];
   return [...texts, `Shield PDP: ${REDACTION_NOTICE}`].map((text) => ({ type: "text", text }));
@@ -56,18 +55,7 @@ export async function rememberResult(
   result: unknown,
   need: Obligations["remember"] = "required",
 ): Promise<void> {
-  const { tenant, subject, actor, task_id, task_type, tool, context } = call;
-  const sent = {
-    tenant,
-    subject,
-    ...rolesOf(call),
-    actor,
-    task_id,
-    task_type,
-    tool,
-    arguments: call.arguments,
-    context,
-  };
+  const sent = { ...callerAndTool(call), arguments: call.arguments, context: call.context };
   try {
     const reply = await service.remember({ ...sent, result: copyResult(result) }, { signal: undefined });
     expectReply(Array.isArray(reply.remembered), "remembered");
@@ -85,11 +73,7 @@ export async function sanitizeOutput(
   { signal, hasJudge = false }: { signal?: AbortSignal | undefined; hasJudge?: boolean } = {},
 ): Promise<{ output: unknown; texts: string[]; isChanged: boolean }> {
   // The subject and the task change nothing, and put any record of a redaction beside its call's.
-  const { tenant, tool, subject, actor, task_id, task_type, skip_judge } = call;
-  const reply = await service.sanitize(
-    { tenant, tool, subject, actor, task_id, task_type, ...rolesOf(call), output, skip_judge },
-    { signal },
-  );
+  const reply = await service.sanitize({ ...callerAndTool(call), output, skip_judge: call.skip_judge }, { signal });
   if (reply.result === "blocked") {
     const failure = reply.reason?.code === "judge_failed" ? { cause: reply.reason } : undefined;
     throw new GuardError("blocked", reply.reason?.message ?? "The policy blocks it", failure);

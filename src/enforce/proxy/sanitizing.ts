@@ -122,7 +122,7 @@ function withNotice(result: string): string {
       if (!list?.startsWith("[")) continue;
       const items = itemsOf(list);
       const notices = noticeItems(items.length > 0, memberAt(result, ...path, "structuredContent"));
-      const added = (notices as { text: string }[]).map(({ text }) => JSON.stringify(toItem(text)));
+      const added = notices.map(({ text }) => JSON.stringify(toItem(text)));
       return withMembers(result, path, { [key]: `[${[...items, ...added].join(",")}]` });
     }
   }
