@@ -9,18 +9,10 @@ import type { QueryRunner } from "../driver.js";
 import { inserter } from "../inserts.js";
 import type { Tables } from "../tables.js";
 import { WriteBehind } from "../write-behind.js";
-import { type Block, type Entry, fillsBlock, pack } from "./blocks.js";
+import { BLOCK_RECORDS, type Block, pack } from "./blocks.js";
 import { extendChain } from "./chain.js";
 import { logHeads } from "./heads.js";
-import {
-  type CauseAndNames,
-  type Evidence,
-  evidenceText,
-  type StoredRecord,
-  setCause,
-  toLine,
-  toRecord,
-} from "./records.js";
+import { type CauseAndNames, type Evidence, evidenceText, type StoredRecord, setCause, toRecord } from "./records.js";
 import { findRecord, firstPage, type Progress, type Search, walkRecords } from "./search.js";
 import { summarize } from "./summary.js";
 import { Tallier } from "./tallies.js";
@@ -71,8 +63,7 @@ export class Audit {
   readonly #logger: Logger;
   readonly #onDrop: () => void;
   /** Records become blocks as soon as they fill one, since keeping them as objects costs much garbage collection. */
-  readonly #gathered: Entry[] = [];
-  #gatheredLength = 0;
+  readonly #gathered: StoredRecord[] = [];
   #timer: NodeJS.Timeout | undefined;
   /** The denies whose causes are still being scanned. */
   readonly #held = new Map<StoredRecord[], { released: Promise<void>; keepsCauses: boolean }>();
@@ -120,10 +111,9 @@ export class Audit {
     evidence?: ReadonlyMap<string, Evidence>,
   ): Promise<void> {
     const texts = new Map([...(evidence ?? [])].map(([id, kept]) => [id, evidenceText(kept)]));
-    const entries = records.map((record) => ({ record, line: toLine(record), evidence: texts.get(record.id) }));
     const rows = [...texts].map(([id, text]) => ({ id, arguments: text }));
     await insertEvidence(db, rows);
-    const blocks = pack(entries);
+    const blocks = pack(records, texts);
     await insertBlocks(db, blocks);
     if (blocks.length > 0) await this.#indexAndChain(db, blocks);
     db.afterCommit.push(() => {
@@ -141,9 +131,7 @@ export class Audit {
       this.#onDrop();
       return;
     }
-    const line = toLine(record);
-    this.#gatheredLength += line.length;
-    if (fillsBlock(this.#gathered.push({ record, line }), this.#gatheredLength)) this.#queueGathered();
+    if (this.#gathered.push(record) === BLOCK_RECORDS) this.#queueGathered();
     else this.#timer ??= setTimeout(() => this.#catchUp(), GATHER_MS).unref();
   }
 
@@ -224,7 +212,7 @@ export class Audit {
 
   #queueGathered(): void {
     clearTimeout(this.#timer);
-    [this.#timer, this.#gatheredLength] = [undefined, 0];
+    this.#timer = undefined;
     for (const block of pack(this.#gathered.splice(0))) this.#blocks.add(block);
   }
 

@@ -6,21 +6,18 @@ import { memoize } from "../../base/collections.js";
 import { timeOfId } from "../../base/ids.js";
 import type { BlockRow, LinkRow } from "../tables.js";
 import { manifestLine } from "./chain.js";
-import { INDEXED, type IndexedField, type StoredRecord, severalRoles } from "./records.js";
+import { INDEXED, type IndexedField, type StoredRecord, severalRoles, toLine } from "./records.js";
 import { blockShare, type Share } from "./tallies.js";
 
-const BLOCK_RECORDS = 64;
+export const BLOCK_RECORDS = 64;
 /** A block is full at this many characters. */
 const BLOCK_LENGTH = 64 * 1024;
 /** Only this many characters at the start of a value are indexed. */
 const INDEXED_LENGTH = 100;
 
-/** A record that is about to be stored. */
-export interface Entry {
+interface Entry {
   record: StoredRecord;
   line: string;
-  /** What is stored beside the record, which the chain then covers too. */
-  evidence?: string;
 }
 
 export interface Block extends BlockRow, Pick<LinkRow, "manifest" | "facets" | "dropped"> {
@@ -90,11 +87,7 @@ export function facetPattern(wanted: Values): RegExp | undefined {
   return new RegExp(`^${codes.join("")}`, "m");
 }
 
-export function fillsBlock(records: number, length: number): boolean {
-  return records >= BLOCK_RECORDS || length >= BLOCK_LENGTH;
-}
-
-function toBlock(second: number, entries: Entry[]): Block {
+function toBlock(second: number, entries: Entry[], evidence?: ReadonlyMap<string, string>): Block {
   const records = entries.map(({ record }) => record);
   const ids = records.map(({ id }) => id).sort();
   return {
@@ -102,7 +95,7 @@ function toBlock(second: number, entries: Entry[]): Block {
     first_id: ids[0] as string,
     last_id: ids.at(-1) as string,
     records: entries.map(({ line }) => line).join("\n"),
-    manifest: entries.map(({ record, line, evidence }) => manifestLine(record.id, line, evidence)).join("\n"),
+    manifest: entries.map(({ record: { id }, line }) => manifestLine(id, line, evidence?.get(id))).join("\n"),
     facets: facetLines(records),
     dropped: 0,
     count: entries.length,
@@ -111,16 +104,20 @@ function toBlock(second: number, entries: Entry[]): Block {
   };
 }
 
-/** A block ends when it is full, and at the end of its second. */
-export function pack(entries: readonly Entry[]): Block[] {
+/**
+ * A block ends when it is full, and at the end of its second. `evidence` is what is stored beside the records, by their
+ * ids, which the chain then covers too.
+ */
+export function pack(records: readonly StoredRecord[], evidence?: ReadonlyMap<string, string>): Block[] {
+  const entries = records.map((record) => ({ record, line: toLine(record) }));
   const blocks: Block[] = [];
-  const seconds = entries.map(({ record }) => secondOf(timeOfId(record.id)));
+  const seconds = records.map(({ id }) => secondOf(timeOfId(id)));
   let [start, length] = [0, 0];
   for (const [index, { line }] of entries.entries()) {
     const [second = 0, end] = [seconds[index], index + 1];
     length += line.length;
-    if (!fillsBlock(end - start, length) && seconds[end] === second) continue;
-    blocks.push(toBlock(second, entries.slice(start, end)));
+    if (end - start < BLOCK_RECORDS && length < BLOCK_LENGTH && seconds[end] === second) continue;
+    blocks.push(toBlock(second, entries.slice(start, end), evidence));
     [start, length] = [end, 0];
   }
   return blocks;
