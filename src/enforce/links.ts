@@ -8,7 +8,7 @@ import { orNothing } from "../base/errors.js";
 import { ServiceError } from "../client/errors.js";
 import { withDecide } from "../client/guard/options.js";
 import type { Link } from "../engine/call.js";
-import { segmentTest } from "../engine/glob-segment.js";
+import { segmentTest } from "../engine/glob.js";
 import type { EnforcementService } from "./backend.js";
 
 /** Linux gives up on a path after this many links. */

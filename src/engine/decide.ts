@@ -1,6 +1,6 @@
 import { printableJson, quote } from "../base/text.js";
+import { chargeOf } from "./budgets.js";
 import { actionDigest, type Call, resourceSetDigest } from "./call.js";
-import { chargeOf } from "./charges.js";
 import { writePath } from "./classify/argument-paths.js";
 import { type Classified, classify } from "./classify/classify.js";
 import { pathsToLookUp, throughLinks } from "./classify/links.js";

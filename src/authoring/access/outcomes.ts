@@ -3,7 +3,7 @@
 import { type AccessCell, type AccessOutcome, Topic } from "../../api/access.js";
 import { getOrInsert, groupBy, uniqueBy } from "../../base/collections.js";
 import { quote } from "../../base/text.js";
-import { itemsNameResources } from "../../engine/charges.js";
+import { itemsNameResources } from "../../engine/budgets.js";
 import { DECISIONS } from "../../engine/facts.js";
 import type { BudgetLimit } from "../../engine/ruling.js";
 import { toCount } from "../../policy/schema.js";
