@@ -5,8 +5,9 @@ import type { Span } from "./spans.js";
 export const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT, COMMA] = Buffer.from('"\\[]{},');
 
 // This matches a bounded number of escapes at a time, so that the regular expression's stack cannot overflow.
+// Once V8 has stopped optimizing expressions, `x+` takes stack for each character, while `xx*` does not.
 // biome-ignore lint/suspicious/noControlCharactersInRegex: JSON forbids them in a string
-const VALID_STRING = /(?:[^"\\\0-\x1f]+|\\["\\/bfnrt]|\\u[\da-fA-F]{4}){0,4096}/y;
+const VALID_STRING = /(?:[^"\\\0-\x1f][^"\\\0-\x1f]*|\\["\\/bfnrt]|\\u[\da-fA-F]{4}){0,4096}/y;
 const AFTER_KEY = /"\s*:\s*/y;
 const BARE_VALUE = /[^,\]}\r\n]*/y;
 
