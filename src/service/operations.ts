@@ -7,7 +7,7 @@ import {
   render,
   toObservedRendering,
 } from "../api/decisions.js";
-import { coversTenant, type Scope } from "../api/operations.js";
+import type { Scope } from "../api/operations.js";
 import type { RawRememberRequest, RememberReply } from "../api/remember.js";
 import { type DecideRequest, Name, type RenderRequest, toCall, toHandling, toRoles } from "../api/requests.js";
 import type { RawSanitizeRequest } from "../api/sanitize.js";
@@ -118,10 +118,9 @@ export async function getApproval(
   { id, wait }: { id: string; wait?: number },
   asker: Asker,
 ): Promise<Approval> {
-  const canSee = (tenant: string): boolean => coversTenant(asker, tenant);
   return shownTo(
     asker,
-    await (wait ? approvals.awaitVerdict(id, canSee, wait, stopping.signal) : approvals.find(id, canSee)),
+    await (wait ? approvals.awaitVerdict(id, asker, wait, stopping.signal) : approvals.find(id, asker)),
   );
 }
 
@@ -149,9 +148,8 @@ export async function giveVerdict(
     onBehalfOf: on_behalf_of ?? undefined,
     isRelay: asker.scopes.includes("relay"),
   };
-  const canSee = (tenant: string): boolean => coversTenant(asker, tenant);
   const inForce = (tenant: string) => policies.tenants().get(tenant)?.loaded?.policy;
-  return shownTo(asker, await state.approvals.decide(id, canSee, verdict, inForce));
+  return shownTo(asker, await state.approvals.decide(id, asker, verdict, inForce));
 }
 
 /** The limit that the call was allowed with. If another replica allowed it, that of the rule that fits it now. */

@@ -19,7 +19,7 @@ const tools = {
 };
 const rules = [{ id: "writes", match: { tool: "write" }, decision: "allow" }];
 const budget = (more) => ({ id: "cap", per: "subject", max_items: 3, window_seconds: 60, ...more });
-const everyone = () => true;
+const everyone = { tenant: "*" };
 const policyOf = (more) => tenantPolicy({ tools, rules, ...more });
 
 function keyFile(type = "ed25519") {

@@ -87,7 +87,7 @@ describe.each(DATABASES)("on %s", (kind) => {
     expect((await ask({ at: 1 })).approval).toEqual(approval);
     await expect(ask({ args: { other: true } })).rejects.toMatchObject({ code: "call_id_reused" });
     const verdict = { status: "approved", actionDigest: action_digest, comment: null };
-    await replicas[0].approvals.decide(approval.id, () => true, verdict);
+    await replicas[0].approvals.decide(approval.id, { tenant: "*" }, verdict);
     const allowed = await ask();
     expect(allowed).toMatchObject({ decision: "allow", approval: { id: approval.id, status: "used" } });
     expect(await verify(allowed.token)).toBe("valid");

@@ -1,5 +1,6 @@
 import type { Approval, ApprovalList } from "../../api/approvals.js";
 import type { Origin, VerdictRecord } from "../../api/audit.js";
+import { coversTenant } from "../../api/operations.js";
 import { ShieldError } from "../../base/errors.js";
 import { newId, timeOfId } from "../../base/ids.js";
 import { quote } from "../../base/text.js";
@@ -20,6 +21,7 @@ import type { Database } from "../../store/database.js";
 import type { QueryRunner } from "../../store/driver.js";
 import type { ApprovalRow } from "../../store/tables.js";
 import { queueSettled } from "../../store/webhooks.js";
+import type { Asker } from "../asker.js";
 import { callerOf, type Stored, storedRoles } from "../audit-records.js";
 import type { Tasks } from "../tasks/tasks.js";
 import { approverOf, checkAuthority, LOCAL_APPROVER, type VerdictGiver } from "./authority.js";
@@ -32,8 +34,7 @@ interface Verdict extends VerdictGiver, Origin {
   keyId?: string;
 }
 
-/** Whether the caller may see a tenant's approvals. */
-type TenantFilter = (tenant: string) => boolean;
+type Viewer = Pick<Asker, "tenant">;
 
 function toApproval(row: ApprovalRow, now: number): Approval {
   const { covers: _, ...detail } = JSON.parse(row.detail);
@@ -56,9 +57,10 @@ function toApproval(row: ApprovalRow, now: number): Approval {
 }
 
 /** Another tenant's approval gets the same error as one that does not exist. */
-async function visibleRow(db: QueryRunner, id: string, canSee: TenantFilter): Promise<ApprovalRow> {
+async function visibleRow(db: QueryRunner, id: string, viewer: Viewer): Promise<ApprovalRow> {
   const row = await findApproval(db, id);
-  if (!row || !canSee(row.tenant)) throw new ShieldError("not_found", `There is no approval ${quote(id)}`);
+  if (!row || !coversTenant(viewer, row.tenant))
+    throw new ShieldError("not_found", `There is no approval ${quote(id)}`);
   return row;
 }
 
@@ -146,28 +148,28 @@ export class Approvals {
     return { approvals: items.map((row) => toApproval(row, now)), next_cursor: cursor };
   }
 
-  find(id: string, canSee: TenantFilter): Promise<Approval> {
-    return this.#database.read(async (db) => toApproval(await visibleRow(db, id, canSee), Date.now()));
+  find(id: string, viewer: Viewer): Promise<Approval> {
+    return this.#database.read(async (db) => toApproval(await visibleRow(db, id, viewer), Date.now()));
   }
 
   /** Waits for a verdict or the time limit. The approval is read twice, to keep its arguments out of memory meanwhile. */
-  async awaitVerdict(id: string, canSee: TenantFilter, seconds: number, stop: AbortSignal): Promise<Approval> {
-    const isPending = await this.find(id, canSee).then(({ status }) => status === "pending");
+  async awaitVerdict(id: string, viewer: Viewer, seconds: number, stop: AbortSignal): Promise<Approval> {
+    const isPending = await this.find(id, viewer).then(({ status }) => status === "pending");
     if (isPending) await this.#watch.wait(id, seconds, stop);
-    return this.find(id, canSee);
+    return this.find(id, viewer);
   }
 
   async decide(
     id: string,
-    canSee: TenantFilter,
+    viewer: Viewer,
     verdict: Verdict,
     policyOf?: (tenant: string) => Policy | undefined,
   ): Promise<Approval> {
     const { status, comment, onBehalfOf, keyName = LOCAL_APPROVER } = verdict;
     const relayed = onBehalfOf === undefined ? undefined : { relayed_by: keyName };
     const { decided, covers = [] } = await this.#database.write(async (db) => {
-      await db.lock(approvalsLock((await visibleRow(db, id, canSee)).tenant));
-      const row = await visibleRow(db, id, canSee);
+      await db.lock(approvalsLock((await visibleRow(db, id, viewer)).tenant));
+      const row = await visibleRow(db, id, viewer);
       const now = Date.now();
       const approval = toApproval(row, now);
       checkAuthority(approval, verdict, policyOf?.(approval.tenant));
