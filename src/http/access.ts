@@ -20,6 +20,8 @@ declare module "fastify" {
   interface FastifyContextConfig {
     /** A key needs one of these scopes. Every route behind `requireKeys` must list them. */
     scopes?: readonly Scope[];
+    /** A scope that the key needs as well. */
+    secondScope?: Scope;
   }
 }
 
@@ -79,7 +81,7 @@ function needsOperator(cause: string): ShieldError {
 }
 
 /** Throws unless the key has one of the scopes. */
-export function requireScope(key: Key, scopes: readonly Scope[]): void {
+function requireScope(key: Key, scopes: readonly Scope[]): void {
   if (scopes.some((scope) => key.scopes.includes(scope))) return;
   const needed = `the scope ${scopes.map(quote).join(" or ")}`;
   throw key === ANYONE
@@ -91,6 +93,7 @@ function keyCheck(
   { auth, operator, logger }: Service,
   limiter: RateLimiter,
   scopes: readonly Scope[],
+  secondScope: Scope | undefined,
 ): onRequestHookHandler {
   return (request, _reply, done) => {
     const bearer = bearerOf(request);
@@ -110,6 +113,7 @@ function keyCheck(
     request.key = key;
     if (key.rate_limit) limiter.admit(key.id, key.rate_limit, { key_id: key.id });
     requireScope(key, scopes);
+    if (secondScope) requireScope(key, [secondScope]);
     done();
   };
 }
@@ -126,12 +130,13 @@ export function requireKeys(scope: FastifyInstance, service: Service): void {
       : error;
   });
   scope.addHook("onRoute", (route) => {
-    const scopes = route.config?.scopes;
+    const { scopes, secondScope } = route.config ?? {};
     if (!scopes?.length) throw new Error(`${route.url} does not say which scope it needs`);
-    route.onRequest = [keyCheck(service, limiter, scopes), ...[route.onRequest ?? []].flat()];
+    route.onRequest = [keyCheck(service, limiter, scopes, secondScope), ...[route.onRequest ?? []].flat()];
     route.schema = {
       ...route.schema,
-      security: scopes.map((name) => ({ key: [name] })),
+      // Any one entry will do, and each needs all the scopes that it lists.
+      security: scopes.map((name) => ({ key: secondScope ? [name, secondScope] : [name] })),
       response: { default: problemResponse, ...(route.schema?.response as object) },
     };
   });

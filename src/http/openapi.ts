@@ -4,7 +4,6 @@ import swaggerUi from "@fastify/swagger-ui";
 import type { FastifyInstance, FastifySchema } from "fastify";
 import { jsonSchemaTransform, jsonSchemaTransformObject } from "fastify-type-provider-zod";
 import type { z } from "zod";
-import type { Scope } from "../api/operations.js";
 import { isObject } from "../base/json.js";
 import { VERSION } from "../base/package.js";
 
@@ -25,16 +24,12 @@ declare module "fastify" {
     replyHeaders?: Partial<Record<number | "default", ReplyHeader[]>>;
     /** The body of a route whose handler reads it. It is described, but Fastify does not validate it. */
     documentedBody?: z.ZodType;
-    /** A scope that the route checks for itself, and needs as well as one of its `scopes`. */
-    secondScope?: Scope;
   }
 }
 
 /** Turns a route's zod schemas into JSON Schema, and adds its security and the headers of its replies. */
 const describeRoute: SwaggerTransform = ({ schema: given, ...route }) => {
-  const { replyHeaders = {}, documentedBody, secondScope, security: ways = [], ...rest }: FastifySchema = given ?? {};
-  // Any one entry of `security` will do, and each needs all the scopes that it lists.
-  const security = secondScope ? ways.map(({ key = [] }) => ({ key: [...key, secondScope] })) : ways;
+  const { replyHeaders = {}, documentedBody, security = [], ...rest }: FastifySchema = given ?? {};
   const { schema, url } = jsonSchemaTransform({ ...route, schema: { body: documentedBody, security, ...rest } });
   // Zod drops the examples of any schema that has a transform somewhere inside it.
   const examples = (rest.body as z.ZodType | undefined)?.meta()?.examples;

@@ -23,7 +23,7 @@ import {
   unknownTenant,
 } from "../../service/policies/reads.js";
 import type { Service } from "../../service/service.js";
-import { keyIdOf, requireScope, requireTenant } from "../access.js";
+import { keyIdOf, requireTenant } from "../access.js";
 import { type App, JSON_TYPE, originOf, prefersOverJson, type Routes } from "../plugin.js";
 
 const tags = ["Policies"];
@@ -257,14 +257,12 @@ export const policyRoutes: Routes = (app, service) => {
   app.post(
     "/policies/:tenant/replay",
     {
-      config,
       // A draft's conditions can test any recorded argument, so the report tells as much as the requests do.
-      preParsing: async (request) => requireScope(request.key, ["audit"]),
+      config: { ...config, secondScope: "audit" },
       schema: {
         operationId: "replayPolicy",
         tags,
         summary: "What a draft would have changed",
-        secondScope: "audit",
         description: "Decides the newest recorded calls again, and changes nothing. The key needs both scopes.",
         consumes: [JSON_TYPE, YAML_TYPE],
         params,
