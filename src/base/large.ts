@@ -14,6 +14,8 @@ const PER_TURN = {
   evaluatedBytes: 16 * 1024,
   /** Characters for the detectors to scan, at their slowest. */
   detectedLength: 16 * 1024,
+  /** A policy's patterns, to compile. */
+  patterns: 50,
   /** Values of a call, at every depth, to digest. */
   values: 10_000,
   /** The globs' `cost` times the characters of the names that they are tried on. */

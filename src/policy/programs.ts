@@ -122,7 +122,7 @@ function compileSql(sql: NonNullable<OperationDocument["sql"]>): ProgramReader {
 }
 
 export function isSlowText(reader: ProgramReader, text: string): boolean {
-  return isLarge(text.length, "programLength") || reader.isSlow?.(text) === true;
+  return isLarge(text.length, "programLength") || isLarge(reader.rescannedLength?.(text) ?? 0, "rescannedLength");
 }
 
 /**

@@ -9,8 +9,8 @@ export interface ProgramReader {
   possibleFacts: readonly Partial<Facts>[];
   /** Whether some text has `hosts`. */
   reachesHosts: boolean;
-  /** Whether a text is slow to read although it is short. Such a text is read on a worker thread. */
-  isSlow?: (text: string) => boolean;
+  /** At most how many characters its parser scans again, which can make even a short text slow to read. */
+  rescannedLength?: (text: string) => number;
   /** It must be pure. If it throws anything but a `Refusal`, the call is an `execute`. */
   read(text: string, args: JsonObject, base: string | undefined, surveys?: boolean): ProgramReading;
 }

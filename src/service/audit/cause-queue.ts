@@ -1,6 +1,6 @@
 // Has the causes of denies scanned in batches, so that no reply waits for a scan and no slow pattern holds up this thread.
 import { getOrInsert } from "../../base/collections.js";
-import { TURN_MS } from "../../base/large.js";
+import { isLarge, TURN_MS } from "../../base/large.js";
 import type { Outcome } from "../../engine/ruling.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
 import { countPatterns } from "../../policy/layers.js";
@@ -15,8 +15,6 @@ const GATHER_MS = 50;
 const BATCH_CAUSES = 64;
 /** Most scans take less than handing them to a worker would, so each is first tried here. */
 const QUICK_TRY_MS = 2 * TURN_MS;
-/** More patterns than this are slow even to compile. */
-const QUICK_PATTERNS = 50;
 /** A policy's scans may take this share of the thread, and run this far ahead of it. The rest go to a worker. */
 const THREAD_SHARE = 0.1;
 const AHEAD_MS = 3 * QUICK_TRY_MS;
@@ -87,7 +85,7 @@ export class CauseQueue {
   #quickTry(policy: CompiledPolicy, drafts: CauseAndNames[]): CauseAndNames[] | undefined {
     const started = performance.now();
     const evenAt = getOrInsert(this.#evenAt, policy, () =>
-      countPatterns(policy.document) > QUICK_PATTERNS ? Infinity : 0,
+      isLarge(countPatterns(policy.document), "patterns") ? Infinity : 0,
     );
     if ((evenAt - started) * THREAD_SHARE > AHEAD_MS) return undefined;
     const causes = tryScan(drafts, policy, QUICK_TRY_MS);

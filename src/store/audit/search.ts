@@ -18,7 +18,7 @@ const STEP_BYTES = 512 * 1024;
 const STEP_EVIDENCE = 64;
 const STEP_TALLIES = 24;
 /** Parsing gives way to other work after this long. */
-const TURN_MS = 2;
+const PARSING_MS = 2;
 /** A search starts with this many rows, which often fill a page, and takes more while its blocks are small. */
 const MIN_STEP_ROWS = 32;
 /** A page ends early, with a cursor, once it has taken this long. */
@@ -171,7 +171,7 @@ async function* walkBlocks(
     );
     rows = isFull ? Math.max(rows / 2, MIN_STEP_ROWS) : Math.min(rows * 4, STEP_ROWS);
     const doubtful: StoredRecord[] = [];
-    const giveWay = pacer(TURN_MS);
+    const giveWay = pacer(PARSING_MS);
     for (const block of blocks) {
       matcher.read(block, waiting, doubtful);
       await giveWay();
@@ -259,7 +259,7 @@ export async function* walkRecords(
     const end = below;
     const tallies = await database.read((db) => nextTallies(db, matcher, first, end), timeoutMs);
     isLast = tallies.length < STEP_TALLIES;
-    const giveWay = pacer(TURN_MS);
+    const giveWay = pacer(PARSING_MS);
     for (const tally of tallies) {
       await giveWay();
       if (!tally.is_current) onGap?.(tally.since, tally.until);

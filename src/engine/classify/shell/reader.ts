@@ -3,7 +3,6 @@
 import type { ParsedScript } from "unbash";
 import { groupBy, memoize } from "../../../base/collections.js";
 import type { JsonObject } from "../../../base/json.js";
-import { isLarge } from "../../../base/large.js";
 import { quote } from "../../../base/text.js";
 import { escalate, type Facts } from "../../facts.js";
 import type { ArgumentPath } from "../../model.js";
@@ -38,8 +37,8 @@ const POSSIBLE_FACTS: Partial<Facts>[] = [
 ];
 
 /** The parser scans the text again for each expansion that is open, so its work is at most their number times the length. */
-function isSlow(text: string): boolean {
-  return isLarge((text.split(EXPANSION).length - 1) * text.length, "rescannedLength");
+function rescannedLength(text: string): number {
+  return (text.split(EXPANSION).length - 1) * text.length;
 }
 
 /** Where a command starts. `.` stands for a base that is relative or absent, and keeps names relative to it. */
@@ -111,7 +110,7 @@ export function shellReader({ parse, cwd, programs }: ShellSettings): ProgramRea
     language: "shell command",
     possibleFacts: [...POSSIBLE_FACTS, ...described],
     reachesHosts: true,
-    isSlow,
+    rescannedLength,
     read,
   };
 }
