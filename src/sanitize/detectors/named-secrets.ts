@@ -1,4 +1,5 @@
 // Finds the value of a key or variable whose name says that it is secret, and tells it from code and placeholders.
+import { LRUCache } from "lru-cache";
 import { matchEnd } from "../../base/json-text.js";
 import type { Span } from "../../base/spans.js";
 import { eachMatch, type Found, type Labels, matchAt } from "./detector.js";
@@ -54,15 +55,15 @@ function workOutKind(name: string): Kind | undefined {
 }
 
 /** Names repeat, in one text and from one to the next. */
-const kinds = new Map<string, Kind | undefined>();
+const kinds = new LRUCache<string, Kind | false>({ max: 2000 });
 
 function secretKind(name: string): Kind | undefined {
   if (name.length > 100) return undefined;
-  if (kinds.has(name)) return kinds.get(name);
-  if (kinds.size >= 2000) kinds.clear();
+  const known = kinds.get(name);
+  if (known !== undefined) return known || undefined;
   const kind = workOutKind(name);
   // A copy, since a slice would keep the whole of its text in memory.
-  kinds.set(Buffer.from(name).toString(), kind);
+  kinds.set(Buffer.from(name).toString(), kind ?? false);
   return kind;
 }
 

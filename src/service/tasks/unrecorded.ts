@@ -1,5 +1,6 @@
 // A policy that keeps no history records nothing of a task. When its successor does, the audit shows which tasks were
 // already running, and their histories are marked as in doubt.
+import { LRUCache } from "lru-cache";
 import type { DecisionRecord } from "../../api/audit.js";
 import { getOrInsert } from "../../base/collections.js";
 import type { Call } from "../../engine/call.js";
@@ -22,14 +23,15 @@ interface Gap {
   /** After this time, every task that they saw has expired or has been marked. */
   until: number;
   /** The keys of the tasks that the audit has been asked about. */
-  cleared: Set<string>;
+  cleared: LRUCache<string, true>;
 }
 
 /** By each load of a policy, since a rollback can put a version in force twice. */
 const gaps = new WeakMap<object, Promise<Gap>>();
 
 async function findGap({ state }: Service, tenant: string, inForce: string, ttlMs: number): Promise<Gap> {
-  const gap: Gap = { versions: new Set(), until: 0, cleared: new Set() };
+  const cleared = new LRUCache<string, true>({ maxSize: MAX_CLEARED_TASKS, sizeCalculation: () => 1 });
+  const gap: Gap = { versions: new Set(), until: 0, cleared };
   for (const { version, named_at } of await state.tasks.versionsInUse(tenant, Date.now() - ttlMs - NAMED_AT_LAG_MS)) {
     const stored = version === inForce ? undefined : await state.policies.version(tenant, version);
     if (!stored || keepsHistory(JSON.parse(stored.canonical))) continue;
@@ -73,14 +75,11 @@ export async function markIfUnrecorded(service: Service, call: Call): Promise<vo
     }),
   );
   const now = Date.now();
-  if (now > until || cleared.has(taskKey(call))) return;
+  if (now > until || cleared.get(taskKey(call))) return;
 
   const { tasks } = service.state;
   if ((await tasks.read(call, false)).history.get(UNRECORDED)) return;
   const earlier = await findUnrecorded(service, call, versions, now - ttlMs);
   if (earlier) await tasks.markUnrecorded(call, earlier);
-  else if (now - loaded.loadedAt > HANDOVER_MS) {
-    if (cleared.size === MAX_CLEARED_TASKS) cleared.clear();
-    cleared.add(taskKey(call));
-  }
+  else if (now - loaded.loadedAt > HANDOVER_MS) cleared.set(taskKey(call), true);
 }
