@@ -6,6 +6,7 @@ import { faultText, ShieldError } from "../base/errors.js";
 import { quote } from "../base/text.js";
 import type { Service } from "../service/service.js";
 import type { Tenant } from "../sources/source.js";
+import { unavailable } from "../store/database.js";
 import { DatabaseFailure } from "../store/driver.js";
 import { bearerOf, operatorRights } from "./access.js";
 import { buildApp } from "./app.js";
@@ -47,8 +48,9 @@ export async function buildLocalApp(service: Service, file: string, notices: str
     // Nobody watches this service's log, and its one user is the person who must mend the fault.
     app.addHook("onError", async (_request, _reply, error) => {
       const { cause } = error;
-      if (!(cause instanceof DatabaseFailure) || error.message.includes(cause.message)) return;
-      error.message += `: ${cause.message}`;
+      if (!(cause instanceof DatabaseFailure)) return;
+      // The calls of one transaction share their error, so the message is not added to.
+      error.message = `${unavailable().message}: ${cause.message}`;
       if (cause.condition === "lost") service.stopping.abort();
     });
     app.get("/local/status", { schema: { hide: true } }, (request) => {

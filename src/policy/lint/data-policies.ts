@@ -31,6 +31,7 @@ interface LayerWarning {
   layer: string;
   path: DocumentPath;
   message: string;
+  cause: string;
 }
 
 function isEmpty(value: unknown): boolean {
@@ -95,8 +96,8 @@ function checkEntries(layers: DataPolicyDocument[], name: string, wildcards: boo
       here.warn(["role"], `the role ${quote(entry.role)} is repeated; only its first entry counts`);
     } else if (entry === wildcard && rankOf(entry) === "block") {
       const tools = name === GLOBAL ? "every tool" : quote(name);
-      if (!intended)
-        here.warn(["role"], `this wildcard blocks ${tools} for every role that has no entry here; ${IF_MEANT}`);
+      const message = `this wildcard blocks ${tools} for every role that has no entry here; ${IF_MEANT}`;
+      if (!intended) here.warn(["role"], message, "blocking wildcard");
     } else if (wildcard && strictness(entry) < strictness(wildcard)) {
       const milder = `its \`${rankOf(entry)}\` is milder than the wildcard's \`${wildcard.action}\``;
       if (!intended) here.warn(["role"], `the role ${quote(entry.role)} is exempt from the wildcard: ${milder}`);
@@ -188,14 +189,9 @@ function checkSwitches(name: string, layer: DataPolicyDocument, report: Reporter
 
 /** A warning that several tools share is given at the first of them, and names the others. */
 function reportOncePerCause(warnings: readonly LayerWarning[], report: Reporter): void {
-  // Some messages name their own tool. A role may have that name too, and must still tell two causes apart.
-  const causeOf = ({ layer, path, message }: LayerWarning): string =>
-    JSON.stringify([
-      layer === GLOBAL,
-      path.at(-1),
-      message.includes("role `") ? message : message.replace(quote(layer), ""),
-    ]);
-  for (const group of groupBy(warnings, causeOf)) {
+  for (const group of groupBy(warnings, ({ layer, path, cause }) =>
+    JSON.stringify([layer === GLOBAL, path.at(-1), cause]),
+  )) {
     const [first, ...others] = new Set(group.map(({ layer }) => layer));
     const suffix = others.length > 0 ? ` (likewise in ${quoteSome(others)})` : "";
     for (const { layer, path, message } of group) {
@@ -217,7 +213,9 @@ export function checkDataPolicies(document: PolicyDocument, wildcards: boolean, 
   const warnings: LayerWarning[] = [];
   for (const [name, layer] of Object.entries(data_policies)) {
     const { error } = report.under("data_policies", name);
-    const here = new Reporter(error, (path, message) => warnings.push({ layer: name, path, message }));
+    const here = new Reporter(error, (path, message, cause = message) =>
+      warnings.push({ layer: name, path, message, cause }),
+    );
     const inherited = global && name !== GLOBAL && layer.inherit_global !== false ? [global] : [];
     // Warnings about entries do not apply while their layer is disabled.
     const entries = name === GLOBAL && !global ? new Reporter(here.error, () => {}) : here;
@@ -233,7 +231,7 @@ export function checkDataPolicies(document: PolicyDocument, wildcards: boolean, 
       const result = Object.hasOwn(tools, ANY_TOOL)
         ? "`*` classifies its calls"
         : "its calls are denied as `unknown_tool`";
-      here.warn([], `\`tools\` has no entry for ${quote(name)}, so ${result}`);
+      here.warn([], `\`tools\` has no entry for ${quote(name)}, so ${result}`, "no entry");
     }
     if (layer.inherit_global === false && globalBlocks) {
       here.warn(["inherit_global"], "roles that `__global__` blocks are not blocked from this tool");

@@ -2,8 +2,8 @@ import { messageOf } from "../../base/errors.js";
 import { type DocumentPath, fold, quote } from "../../base/text.js";
 import { roleFault, WILDCARD } from "../../engine/roles.js";
 
-/** Records one error or warning about the value at `path`. */
-type Report = (path: DocumentPath, message: string) => void;
+/** Records one error or warning about the value at `path`. Those with one `cause` say the same of different tools. */
+type Report = (path: DocumentPath, message: string, cause?: string) => void;
 
 /** Collects errors and warnings. Paths are relative to the part of the document being checked. */
 export class Reporter {
@@ -18,7 +18,7 @@ export class Reporter {
   under(...base: DocumentPath): Reporter {
     return new Reporter(
       (path, message) => this.error([...base, ...path], message),
-      (path, message) => this.warn([...base, ...path], message),
+      (path, message, cause) => this.warn([...base, ...path], message, cause),
     );
   }
 
