@@ -6,7 +6,7 @@ import type { Bucket } from "../engine/budgets.js";
 import { actionDigest, type Call } from "../engine/call.js";
 import { decide } from "../engine/decide.js";
 import { memoryFull } from "../engine/history/reader.js";
-import { type Extraction, extractValues, rememberValues } from "../engine/history/remember.js";
+import { type Extraction, extractValues, rememberValues, wantedOfResult } from "../engine/history/remember.js";
 import { attemptAt, expiresEarly, nextExpiry, TaskHistory, taskKey } from "../engine/history/task-history.js";
 import type { Policy } from "../engine/model.js";
 import { overruled } from "../engine/obligations.js";
@@ -54,6 +54,8 @@ export interface SimulatedCall extends Handling {
   verdict?: "approved" | "rejected";
   /** Digests of the targets that a person has approved in calls that are yet to come. */
   namedByVerdict?: string[];
+  /** A task that expired less than this long ago is still alive. */
+  graceMs?: number;
 }
 
 interface Task {
@@ -75,7 +77,7 @@ export class Simulator {
   decide(policy: Policy, call: Call, given: SimulatedCall): { outcome: Outcome; reply: DecisionReply; runs: boolean } {
     const { now, explain, dryRun, cannotMeet, keyName, verdict, hasJudge, objection } = given;
     const callId = dryRun ? undefined : given.callId;
-    const stored = this.#task(policy, call, now, dryRun);
+    const stored = this.#task(policy, call, now, given);
     const attempt = stored && callId !== undefined ? attemptAt(now, keyName, callId, actionDigest(call)) : undefined;
     const task = stored && { history: stored.history, attempt };
     const history = task && given.namedByVerdict ? new TaskHistory(task.history) : task?.history;
@@ -117,7 +119,8 @@ export class Simulator {
   /** Keeps what the policy wants of a call's result. Throws a `Refusal` where the service answers with an error. */
   remember(policy: Policy, call: Call, result: Json, now: number): Extraction {
     const extraction = extractValues(policy, call, result, now);
-    if (extraction.values.length + extraction.trusted.length + extraction.skipped.length === 0) return extraction;
+    const { remembers, trusts } = wantedOfResult(policy, call);
+    if (remembers.length === 0 && !trusts) return extraction;
     const task = this.#task(policy, call, now);
     if (!task) throw new Refusal("task_id_required", "The policy remembers this result, so it needs a `task_id`");
     const { revision } = task.history;
@@ -129,9 +132,14 @@ export class Simulator {
   }
 
   /** Undefined if the policy keeps no history or the call has no task. Any call but a dry run keeps its task alive. */
-  #task(policy: Policy, call: Call, now: number, dryRun = false): Task | undefined {
+  #task(
+    policy: Policy,
+    call: Call,
+    now: number,
+    { dryRun, graceMs = 0 }: Partial<SimulatedCall> = {},
+  ): Task | undefined {
     if (!policy.history || call.task_id === "") return undefined;
-    const task = this.#tasks.live(taskKey(call), now);
+    const task = this.#tasks.live(taskKey(call), now - graceMs);
     if (task && !dryRun && expiresEarly(task, now, this.taskTtlSeconds * 1000)) return this.#renew(call, task, now);
     return task ?? { history: new TaskHistory(), expires_at: 0 };
   }

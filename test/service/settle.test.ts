@@ -96,26 +96,57 @@ test.each(DATABASES)("on %s, replaying the policy in force on generated traffic 
   expect([...seen]).toEqual(expect.arrayContaining(codes));
 });
 
-test("a replay keeps a task alive from its last result, as the service does", async () => {
-  const service = await startService({ policies: { "t.json": POLICY }, keys, env: { SHIELD_TASK_TTL_SECONDS: "60" } });
-  const call = (tool) => ({ tenant: "t", subject: "u", task_id: "k", tool, arguments: { n: 1 } });
+/** Sends each step's call, or its `result`, after its `waitMs`. Gives the decisions and what was recorded. */
+async function record(policy, steps) {
+  const service = await startService({ policies: { "t.json": policy }, keys, env: { SHIELD_TASK_TTL_SECONDS: "60" } });
   vi.useFakeTimers({ toFake: ["Date"] });
   const decisions = [];
-  for (const [route, body] of [
-    ["/decide", call("login")],
-    ["/remember", { ...call("login"), result: { user: 1 } }],
-    ["/decide", call("own")],
-  ]) {
-    decisions.push((await service.post(route, body, { as: "one" })).body.decision);
-    vi.setSystemTime(Date.now() + 45_000);
+  for (const { waitMs = 0, ...step } of steps) {
+    vi.setSystemTime(Date.now() + waitMs);
+    const body = { tenant: "t", subject: "u", task_id: "k", arguments: { n: 1 }, ...step };
+    decisions.push((await service.post(step.result ? "/remember" : "/decide", body, { as: "one" })).body.decision);
   }
   const client = new ShieldClient({ url: service.url, key: "key-boss" });
-  const replay = new Replay(tenantPolicy(POLICY));
-  for (const record of (await client.listRecordedRequests({ tenant: "t" })).requests) replay.add(record);
+  const { requests } = await client.listRecordedRequests({ tenant: "t" });
   vi.useRealTimers();
   await service.stop();
+  return { decisions, requests };
+}
+
+function replayed(policy, requests) {
+  const replay = new Replay(tenantPolicy(policy));
+  for (const request of requests) replay.add(request);
+  return replay.tally.report();
+}
+
+test("a replay keeps a task alive from its last result, as the service does", async () => {
+  const { decisions, requests } = await record(POLICY, [
+    { tool: "login" },
+    { tool: "login", result: { user: 1 }, waitMs: 45_000 },
+    { tool: "own", waitMs: 45_000 },
+  ]);
   expect(decisions).toEqual(["allow", undefined, "allow"]);
-  expect(replay.tally.report()).toMatchObject({ replayed: 2, changes: [], skipped: 0 });
+  expect(replayed(POLICY, requests)).toMatchObject({ replayed: 2, changes: [], skipped: 0 });
+});
+
+test("a trusted result keeps a task alive in a replay, even if it holds nothing", async () => {
+  const tools = { ...POLICY.tools, find: { effect: "read", trusts: "all" }, mail: { ...write, targets: ["to"] } };
+  const policy = { ...POLICY, tools };
+  const { decisions, requests } = await record(policy, [
+    { tool: "secret" },
+    { tool: "find" },
+    { tool: "find", result: [], waitMs: 45_000 },
+    { tool: "send", waitMs: 45_000 },
+  ]);
+  expect(decisions.at(-1)).toBe("deny");
+  expect(replayed(policy, requests)).toMatchObject({ replayed: 3, changes: [], skipped: 0 });
+});
+
+test("a replay keeps a task that the service still had because its commit was slow", async () => {
+  const { decisions, requests } = await record(POLICY, [{ tool: "secret" }, { tool: "send", waitMs: 60_500 }]);
+  expect(decisions).toEqual(["allow", "deny"]);
+  requests[0].time = new Date(Date.parse(requests[0].time) - 500).toISOString();
+  expect(replayed(POLICY, requests)).toMatchObject({ replayed: 2, changes: [], skipped: 0 });
 });
 
 test("`replay --file` and `test` end a task after `SHIELD_TASK_TTL_SECONDS`", async () => {

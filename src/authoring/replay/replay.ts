@@ -16,6 +16,9 @@ import { policySaid, type Said, Trial } from "./trial.js";
 /** Requests that name one approval are taken for one call for this long. */
 const APPROVAL_MS = 86_400_000;
 
+/** The service dates a task from a commit, which can be this much later than the recorded time of its call. */
+const COMMIT_LAG_MS = 1000;
+
 const VERDICTS: Partial<Record<RecordedDecide["reason"], "approved" | "rejected">> = {
   approved: "approved",
   approval_rejected: "rejected",
@@ -93,6 +96,7 @@ export class Replay {
       ran: record.decision === "allow" || record.reason === "user_asked",
       remembers: record.remembers,
       task_revision: record.task_revision,
+      graceMs: record.task_revision ? COMMIT_LAG_MS : 0,
       task_ttl_seconds: record.task_ttl_seconds,
       buckets: record.buckets,
     });

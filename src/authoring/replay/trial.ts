@@ -90,8 +90,8 @@ export class Trial {
     }
   }
 
-  #gapsOf(call: Call, { now, task_revision = 0 }: Past): TaskGaps {
-    const gaps = this.#tasks.live(taskKey(call), now) ?? {
+  #gapsOf(call: Call, { now, task_revision = 0, graceMs = 0 }: Past): TaskGaps {
+    const gaps = this.#tasks.live(taskKey(call), now - graceMs) ?? {
       beganEarlier: task_revision > 0,
       withoutResult: new Set<string>(),
       refused: new Set<string>(),

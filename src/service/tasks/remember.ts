@@ -59,15 +59,17 @@ export async function rememberResult(
   requestId?: string,
 ): Promise<RememberReply> {
   const policy = policyOf(service.policies, call.tenant);
-  if (policy.recordsRequests && call.task_id !== "") {
-    service.state.requests.add(call.tenant, (id) => rememberRecord(id, call, result));
-  }
   try {
     return await storeValues(service, policy, call, result, requestId);
   } catch (error) {
     if (!(policy.observing && error instanceof ShieldError && POLICY_REFUSALS.includes(error.code))) throw error;
     const { code, message } = error;
     return { remembered: [], skipped: [], policy_version: policy.version, observed: { code, message } };
+  } finally {
+    // It is recorded last, as a decision is, so that a replay does not see it before the calls that did not.
+    if (policy.recordsRequests && call.task_id !== "") {
+      service.state.requests.add(call.tenant, (id) => rememberRecord(id, call, result));
+    }
   }
 }
 
