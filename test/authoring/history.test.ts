@@ -93,6 +93,7 @@ test("a later rule that needs a `task_id` does not hide that `or_no_task` lets a
 
 const reading = { id: "reading", decision: "allow", match: { role: "ann", after: { tool: "login" } } };
 const plain = (more) => ({ id: "plain", decision: "allow", ...more });
+const small = (limit) => plain({ when: `arguments.n < ${limit}` });
 
 test.each([
   ["moved", [reading, plain()], [plain(), reading], true],
@@ -101,9 +102,17 @@ test.each([
   ["added for other calls", [reading], [plain({ match: { sensitivity: "high" } }), reading], false],
   ["renamed", [plain(), reading], [plain({ id: "other" }), reading], false],
   ["narrowed", [plain(), reading], [plain({ match: { role: "ann" } }), reading], false],
+  ["widened by its match", [plain({ match: { actor: "bot" } }), reading], [plain(), reading], true],
+  ["widened by its condition", [small(5), reading], [small(50), reading], true],
+  ["narrowed by its condition", [small(50), reading], [small(5), reading], false],
+  ["renamed and widened", [small(5), reading], [{ ...small(50), id: "other" }, reading], true],
+  ["widened by its cap", [plain({ max_items: 2 }), reading], [plain({ max_items: 5 }), reading], true],
 ])("the diff knows if a rule that is %s takes calls before one that needs a `task_id`", (_, before, after, gains) => {
-  const [from, to] = [before, after].map((rules) => compiled({ tools: { x: read }, rules }));
-  const runs = (policy) => rulingOn(policy, { tool: "x", role: "ann" }).decision === "allow";
+  const [from, to] = [before, after].map((rules) =>
+    compiled({ tools: { x: { ...read, count: { items: "ids" } } }, rules }),
+  );
+  const call = { tool: "x", role: "ann", arguments: { n: 10, ids: [1, 2, 3] } };
+  const runs = (policy) => rulingOn(policy, call).decision === "allow";
   expect(!runs(from) && runs(to)).toBe(gains);
   expect(textsOf(from, to, "x").includes("may_widen: everyone: x read, can run with no `task_id`")).toBe(gains);
 });

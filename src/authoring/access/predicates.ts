@@ -32,7 +32,7 @@ export function areComparable(a: Threshold | undefined, b: Threshold | undefined
 }
 
 /** Whether every call that passes `inner` also passes `outer`. The two must be comparable. */
-function isWithin(inner: Threshold, outer: Threshold): boolean {
+export function isWithin(inner: Threshold, outer: Threshold): boolean {
   return inner.bound === outer.bound ? outer.inclusive || !inner.inclusive : inner.bound > outer.bound;
 }
 

@@ -1,6 +1,7 @@
 // Compares the part that an operation's calls have in their task's history: whether they need a `task_id`, and which
 // `after` and `not_after` they fit. decisions.ts compares what the rules then do with a history.
 
+import { isDeepStrictEqual } from "node:util";
 import { canonicalJson } from "../../base/json.js";
 import { quote } from "../../base/text.js";
 import type { Action } from "../../engine/facts.js";
@@ -9,9 +10,10 @@ import type { Rule } from "../../engine/model.js";
 import { WILDCARD } from "../../engine/roles.js";
 import type { CompiledPolicy } from "../../policy/compile.js";
 import { compileMatch } from "../../policy/rules.js";
-import type { CallMatchDocument } from "../../policy/schema.js";
+import type { CallMatchDocument, MatchDocument } from "../../policy/schema.js";
 import { combineScenarios, type Escalation, escalatedFacts } from "../access/escalations.js";
 import { ANY_OTHER } from "../access/names.js";
+import { areComparable, isSubset, isWithin, parseThreshold } from "../access/predicates.js";
 import { BLANK_CALL, type Candidate } from "../access/rule-masks.js";
 import type { OperationView } from "../access/views.js";
 import { asUncertain, type Change, definiteChange, mayWiden } from "./change.js";
@@ -42,7 +44,7 @@ interface TaskNeed {
   calls: string;
   upTo: number;
   /** A rule stops only the calls that reach it. These earlier rules may let some of them through. */
-  unless: Set<string>;
+  unless: Candidate<Rule>[];
 }
 
 function historyMatches({ document: { rules = [], budgets = [] }, rules: compiled }: CompiledPolicy): HistoryMatch[] {
@@ -111,13 +113,8 @@ function shareCallers(a: CallMatchDocument, b: CallMatchDocument): boolean {
   });
 }
 
-function taskNeeds(
-  view: OperationView,
-  escalations: Escalation[] = [],
-  fits: Map<HistoryMatch, string>,
-  ruleName: (rule: Candidate<Rule>) => string,
-): TaskNeed[] {
-  if (view.operation?.remembers.length) return [{ calls: EVERY_CALL, upTo: Infinity, unless: new Set() }];
+function taskNeeds(view: OperationView, escalations: Escalation[] = [], fits: Map<HistoryMatch, string>): TaskNeed[] {
+  if (view.operation?.remembers.length) return [{ calls: EVERY_CALL, upTo: Infinity, unless: [] }];
   const needing = [...fits.keys()].filter(({ needsTaskUpTo }) => needsTaskUpTo > 0);
   const stopping = new Set(needing.flatMap((one) => (one.needsTaskUpTo === Infinity ? one.ruleId : [])));
   const passes = mayPass(view, escalations);
@@ -129,19 +126,41 @@ function taskNeeds(
     // Without the keys that all of these calls are known to fit, two matches that pick the same calls are equal.
     const unknown = Object.entries(written).filter(([key]) => !isTestable(key, view));
     const earlier = rules.slice(0, ruleId ? rules.findIndex(({ source }) => source.id === ruleId) : 0);
-    const unless = earlier.filter((rule) => letThrough.has(rule) && shareCallers(rule.written, written)).map(ruleName);
-    return { calls: canonicalJson(Object.fromEntries(unknown)), upTo, unless: new Set(unless) };
+    const unless = earlier.filter((rule) => letThrough.has(rule) && shareCallers(rule.written, written));
+    return { calls: canonicalJson(Object.fromEntries(unknown)), upTo, unless };
   });
 }
 
-function covers(wide: TaskNeed, narrow: TaskNeed): boolean {
-  const hasCalls = wide.calls === EVERY_CALL || wide.calls === narrow.calls;
-  return hasCalls && wide.upTo >= narrow.upTo && [...wide.unless].every((rule) => narrow.unless.has(rule));
+/** Whether every call of the operation that has no `task_id`, and that `inner` takes, is sure to fit `outer` too. */
+function takesNoMore(inner: Candidate<Rule>, outer: Candidate<Rule>, view: OperationView): boolean {
+  const [a, b] = [inner.source, outer.source];
+  const fitsKey = ([key, wide]: [string, unknown]): boolean => {
+    // A rule that lets such a call through has `or_no_task`, so its `after` holds.
+    if (key === "after" || isTestable(key, view) || (key === "role" && outer.written.role?.includes(WILDCARD)))
+      return true;
+    const narrow: unknown = inner.written[key as keyof MatchDocument];
+    if (!Array.isArray(narrow) || !Array.isArray(wide)) return isDeepStrictEqual(narrow, wide);
+    return key === "resources_outside" ? isSubset(wide, narrow) : isSubset(narrow, wide);
+  };
+  const [narrow, wide] = [a, b].map(({ when }) => when && parseThreshold(when.source));
+  const fitsCondition =
+    !b.when ||
+    a.when?.source === b.when.source ||
+    (narrow && wide && areComparable(narrow, wide) && isWithin(narrow, wide));
+  const fitsCount = b.maxItems === undefined || ((a.maxItems ?? Infinity) <= b.maxItems && (b.clamp || !a.clamp));
+  return !!fitsCondition && !!fitsCount && Object.entries(outer.written).every(fitsKey);
 }
 
-function taskIdChanges(was: TaskNeed[], is: TaskNeed[]): Change[] {
+function covers(wide: TaskNeed, narrow: TaskNeed, view: OperationView): boolean {
+  const hasCalls = wide.calls === EVERY_CALL || wide.calls === narrow.calls;
+  const isExceptionOfBoth = (rule: Candidate<Rule>): boolean =>
+    narrow.unless.some((other) => takesNoMore(rule, other, view));
+  return hasCalls && wide.upTo >= narrow.upTo && wide.unless.every(isExceptionOfBoth);
+}
+
+function taskIdChanges(was: TaskNeed[], is: TaskNeed[], view: OperationView): Change[] {
   const lost = (these: TaskNeed[], those: TaskNeed[], widens: boolean, message: string): Change[] => {
-    if (these.every((need) => those.some((other) => covers(other, need)))) return [];
+    if (these.every((need) => those.some((other) => covers(other, need, view)))) return [];
     const change = definiteChange(widens, message);
     const isSure = those.length === 0 && these.some(({ calls }) => calls === EVERY_CALL);
     return [isSure ? change : asUncertain(change)];
@@ -167,17 +186,13 @@ export function historyComparer(
   if (!from.history && !to.history) return () => [];
   const [oldMatches, newMatches] = [historyMatches(from), historyMatches(to)];
   const earlier = newMatches.filter(({ key }) => key !== "match");
-  const [oldIds, newIds] = [from, to].map(({ rules }) => new Set(rules.all.map(({ id }) => id)));
-  // A rule that was edited is known by its id, and one that was renamed by its match.
-  const ruleName = ({ source: { id }, written }: Candidate<Rule>): string =>
-    oldIds?.has(id) && newIds?.has(id) ? id : canonicalJson(written);
   return (a, b) => {
     if (!a.operation || !b.operation) return [];
     return combineScenarios([a.escalations, b.escalations]).flatMap(({ escalations: [before, after], when }) => {
       const [was, is] = [possibleFits(oldMatches, a, before), possibleFits(newMatches, b, after)];
       const wouldHaveFitted = possibleFits(earlier, a, before);
       return [
-        ...taskIdChanges(taskNeeds(a, before, was, ruleName), taskNeeds(b, after, is, ruleName)),
+        ...taskIdChanges(taskNeeds(a, before, was), taskNeeds(b, after, is), b),
         ...earlier.flatMap((match) => fitChanges(match, wouldHaveFitted.get(match), is.get(match))),
       ].map((change) => ({ ...change, when }));
     });
