@@ -140,8 +140,11 @@ export class Simulator {
   ): Task | undefined {
     if (!policy.history || call.task_id === "") return undefined;
     const task = this.#tasks.live(taskKey(call), now - graceMs);
-    if (task && !dryRun && expiresEarly(task, now, this.taskTtlSeconds * 1000)) return this.#renew(call, task, now);
-    return task ?? { history: new TaskHistory(), expires_at: 0 };
+    if (task)
+      return !dryRun && expiresEarly(task, now, this.taskTtlSeconds * 1000) ? this.#renew(call, task, now) : task;
+    // Once a call has found it gone, no later call's grace brings it back.
+    this.#tasks.delete(taskKey(call));
+    return { history: new TaskHistory(), expires_at: 0 };
   }
 
   #renew(call: Call, task: Task, now: number): Task {

@@ -149,6 +149,18 @@ test("a replay keeps a task that the service still had because its commit was sl
   expect(replayed(POLICY, requests)).toMatchObject({ replayed: 2, changes: [], skipped: 0 });
 });
 
+test("a replay does not bring back a task that a call has found expired", async () => {
+  const { decisions, requests } = await record(POLICY, [
+    { tool: "secret" },
+    { tool: "drop", waitMs: 61_000 },
+    { tool: "send" },
+  ]);
+  expect(decisions).toEqual(["allow", "approval_required", "allow"]);
+  // A verdict on targets would have started a new history, and is not recorded.
+  requests[2].task_revision = 1;
+  expect(replayed(POLICY, requests)).toMatchObject({ replayed: 3, changes: [], skipped: 0 });
+});
+
 test("`replay --file` and `test` end a task after `SHIELD_TASK_TTL_SECONDS`", async () => {
   const [dir, old] = [tempDir(), `${tempDir()}/old.json`];
   const call = (tool) => ({ tenant: "t", subject: "u", task_id: "k", tool, arguments: {} });
