@@ -38,14 +38,19 @@ export class Hits extends Map<Token, Hit[]> {
   }
 }
 
-/** Searches many texts in one pass, which costs far less than a call for each. */
+/**
+ * Searches many texts in one pass, which costs far less than a call for each. Equal texts are searched once, since MCP
+ * servers send a result both as `content` and as `structuredContent`.
+ */
 function matchTexts(
-  texts: string[],
+  given: string[],
   joined: boolean,
   rules: ScanRule[],
   found: (index: number, hit: Hit) => void,
 ): void {
-  if (texts.length === 0) return;
+  if (given.length === 0) return;
+  const copies = groupBy(given.keys(), (place) => given[place]);
+  const texts = copies.map(([first]) => given[first] as string);
   const all = texts.join(SEPARATOR);
   const differences = rules.some(({ pattern }) => pattern) ? differencesInText(all) : 0;
   for (const rule of rules) {
@@ -54,7 +59,9 @@ function matchTexts(
     const spans = rule.detector ? detect(rule.detector, all) : rule.pattern?.spans(all, differences, joined);
     for (const { start, end } of spans ?? []) {
       while (start > offset + (texts[index] as string).length) offset += (texts[index++] as string).length + 1;
-      found(index, { start: start - offset, end: end - offset, rule, kind: "text" });
+      for (const place of copies[index] as number[]) {
+        found(place, { start: start - offset, end: end - offset, rule, kind: "text" });
+      }
     }
   }
 }

@@ -18,6 +18,20 @@ describe("values", () => {
     expect(run(result(given)).output).toEqual(result(shown));
   });
 
+  it("are each hidden and counted when they repeat, though only one has a label", () => {
+    const apply = withRules(TAX_ID, { pattern_id: "secrets", detector: "secrets" });
+    const result = (id, password) => {
+      const [text, json] = [`ID\n${id}`, JSON.stringify({ id })];
+      return { content: [text, "other\n", json, text, json], password, fruit: 'plum"tree-99' };
+    };
+    expect(apply(result("123-45-6789", 'plum"tree-99'))).toEqual(
+      expect.objectContaining({
+        output: result("[TAX]", "[REDACTED]"),
+        findings: [4, 1].map((count) => expect.objectContaining({ count })),
+      }),
+    );
+  });
+
   it("are scanned apart from each other", () => {
     const strict = withRules({ pattern_id: "a", regex: raw`^\d+$|x[\s\S]*y|(?<=q\W)z` });
     const shown = ["[REDACTED]", "a1", "x", "y", "q", "z", "[REDACTED]", "1\x002"];
