@@ -86,7 +86,9 @@ class FileSource implements PolicySource {
     try {
       this.#findNewFiles();
     } catch (error) {
-      const fault = { path: "SHIELD_POLICY_DIR", message: `${quote(folder)}: ${fileErrorText(error)}` };
+      const isMissing = (error as NodeJS.ErrnoException).code === "ENOENT";
+      const hint = isMissing ? "; `shield-pdp init` writes a first policy" : "";
+      const fault = { path: "SHIELD_POLICY_DIR", message: `${quote(folder)}: ${fileErrorText(error)}${hint}` };
       throw new ShieldError("invalid_setting", "The policy folder cannot be read", [fault]);
     }
     for (const file of this.#files.values()) {

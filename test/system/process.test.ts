@@ -63,6 +63,11 @@ test("a port in use stops the start with its cause, and a mistyped setting draws
   expect(second).toMatchObject({ code: 2, stderr: expect.stringContaining("address already in use") });
 });
 
+test("a first start with no policy folder says how to make one", async () => {
+  const started = await spawnCli(["serve"], { cwd: tempDir() });
+  expect(started).toMatchObject({ code: 2, stderr: expect.stringMatching(/`.\/policies`.*`shield-pdp init`/) });
+});
+
 test("the built command reads standard input, and exits with 1 for a failed check", async () => {
   const acme = join(EXAMPLES, "acme.yaml");
   const { code, stdout } = await spawnCli(["diff", "-", acme, "--fail-on-widen", "--json"], {
