@@ -74,6 +74,7 @@ test("stock servers work from their rewritten entries, cannot change their guard
   const [files, memory, everything] = await Promise.all(
     ["files", "memory", "everything"].map((name) => connect(servers()[name])),
   );
+  expect(shown).toMatch(new RegExp(`guarded +memory +${(await memory.listTools()).tools.length} tools`));
   expect(JSON.stringify(await files.listTools())).not.toContain("Shield PDP");
   expect(textOf(await call(files, "read_text_file", { path: join(home, "note.txt") }))).toBe("Buy milk");
   expect(textOf(await call(memory, "read_graph"))).toContain("entities");

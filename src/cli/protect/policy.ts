@@ -84,7 +84,8 @@ export class ClientPolicy {
   /** Adds a server's tools, and says what became of them. If the server is known, its news needs a yes of its own. */
   async add({ catalog, shown }: Listing, yes: boolean | undefined): Promise<string> {
     if (catalog.tools.size === 0) throw new Error("it lists no tool that can be drafted");
-    const notes = [plural(catalog.tools.size, "tool"), ...catalog.leftOut.map((one) => `left out ${faultText(one)}`)];
+    const listed = [...catalog.tools.values()].filter(({ isMethod }) => !isMethod);
+    const notes = [plural(listed.length, "tool"), ...catalog.leftOut.map((one) => `left out ${faultText(one)}`)];
     this.text ??= draftTools(catalog, { firstRules: [guardRule(this.#config, this.file)] }).text;
     const source = Buffer.from(this.text);
     let merged = mergeTools(catalog, this.file, source, { accept: true });
