@@ -70,7 +70,7 @@ function systemUser(): string {
 }
 
 /** The caller that the flags describe. `taskId` is the task when there is no `--task-id`. */
-export function callerOf(options: EnforceOptions, tenant: string, taskId: string): WithRoles<Caller> {
+export function callerFromFlags(options: EnforceOptions, tenant: string, taskId: string): WithRoles<Caller> {
   return {
     tenant,
     subject: options.subject ?? systemUser(),

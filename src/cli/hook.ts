@@ -1,7 +1,7 @@
 import { Argument, type Command } from "commander";
 import { printableJson } from "../base/text.js";
 import { type HookSetup, runHook } from "../enforce/hook/hook.js";
-import { backendOptionsOf, callerOf, type EnforceOptions, withEnforceOptions } from "./enforce-options.js";
+import { backendOptionsOf, callerFromFlags, type EnforceOptions, withEnforceOptions } from "./enforce-options.js";
 import { EXIT_BAD_INPUT } from "./output.js";
 
 /** Node's default for each of these ends the process with a code that the agent takes for no objection. */
@@ -46,7 +46,7 @@ export function addHook(program: Command): void {
     answerAndExit(() => ({
       backend: backendOptionsOf(options),
       approvalWaitSeconds: options.approvalWait,
-      caller: (tenant, sessionId) => callerOf(options, tenant, sessionId),
+      caller: (tenant, sessionId) => callerFromFlags(options, tenant, sessionId),
     })),
   );
 }

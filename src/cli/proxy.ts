@@ -10,7 +10,7 @@ import type { Caller, WithRoles } from "../client/requests.js";
 import type { UpstreamServer } from "../enforce/proxy/http/upstream.js";
 import type { McpProxy } from "../enforce/proxy/session.js";
 import { readSettings, type Settings } from "../service/settings.js";
-import { backendOptionsOf, callerOf, type EnforceOptions, withEnforceOptions } from "./enforce-options.js";
+import { backendOptionsOf, callerFromFlags, type EnforceOptions, withEnforceOptions } from "./enforce-options.js";
 import { badInput } from "./output.js";
 import { type ServerOptions, upstreamServer, withServerOptions, wordsAfterDashes } from "./server-options.js";
 
@@ -135,7 +135,7 @@ async function runProxy(words: string[], options: Options): Promise<void> {
     await checkService(proxy, options.role ?? [], startsOwnTask);
     const locks = backend.local && options.taskId === undefined && (await import("../enforce/local/locks.js"));
     function flagCaller(): WithRoles<Caller> {
-      const caller = callerOf(options, backend.tenant, randomUUID());
+      const caller = callerFromFlags(options, backend.tenant, randomUUID());
       if (!locks || !backend.local) return caller;
       const { id, leave } = locks.joinTask(backend.local.place, caller.subject);
       // A client that restarts does not wait for its old servers to exit.

@@ -1,7 +1,7 @@
 import { userInfo } from "node:os";
 import { Command } from "commander";
 import { expect, test } from "vitest";
-import { backendOptionsOf, callerOf, withEnforceOptions } from "../../src/cli/enforce-options.js";
+import { backendOptionsOf, callerFromFlags, withEnforceOptions } from "../../src/cli/enforce-options.js";
 
 function parsed(...args) {
   const command = new Command().exitOverride().configureOutput({ writeErr() {} });
@@ -25,7 +25,7 @@ test.each([
 });
 
 test("the caller comes from the flags", () => {
-  expect(callerOf(parsed(), "t", "run")).toEqual({
+  expect(callerFromFlags(parsed(), "t", "run")).toEqual({
     tenant: "t",
     subject: userInfo().username,
     roles: [],
@@ -33,5 +33,5 @@ test("the caller comes from the flags", () => {
   });
   const options = parsed(..."--subject s --role a --role b --actor c --task-type d --task-id e".split(" "));
   const caller = { tenant: "t", subject: "s", roles: ["a", "b"], actor: "c", task_type: "d", task_id: "e" };
-  expect(callerOf(options, "t", "run")).toEqual(caller);
+  expect(callerFromFlags(options, "t", "run")).toEqual(caller);
 });

@@ -2,10 +2,10 @@ import { GuardError } from "../errors.js";
 import { copyResult } from "../json.js";
 import { callerAndTool, type DecideRequest, type SanitizeRequest, type WithRoles } from "../requests.js";
 import type { Authorization } from "./before-call.js";
-import { applyJudge, type CallState, runCallback } from "./call-state.js";
 import { addToAnswer, carriedBy, contentOf, isEnvelope, refill } from "./frameworks.js";
 import { expectReply, type Obligations, readObligations } from "./obligations.js";
 import type { DecisionService } from "./options.js";
+import { applyJudge, type GuardState, runCallback } from "./state.js";
 
 export function isMcpItemType(type: string): boolean {
   return ["text", "image", "audio", "resource", "resource_link"].includes(type);
@@ -37,7 +37,7 @@ export function checksOutput({ sanitize, judge }: Obligations): boolean {
   return sanitize === true || judge.output.length > 0;
 }
 
-async function checkCount({ options: { countItems } }: CallState, result: unknown, maxItems: number): Promise<void> {
+async function checkCount({ options: { countItems } }: GuardState, result: unknown, maxItems: number): Promise<void> {
   const count = await runCallback("countItems", { signal: undefined }, () => {
     const content = contentOf(result);
     if (!countItems) return Array.isArray(content) ? content.length : 0;
@@ -87,7 +87,7 @@ export async function sanitizeOutput(
 
 /** The steps after the handler: remember, count, sanitize and judge. Returns what the caller may see of the result. */
 export async function checkResult(
-  state: CallState,
+  state: GuardState,
   authorization: Pick<Authorization, "call" | "obligations">,
   result: unknown,
 ): Promise<unknown> {

@@ -7,9 +7,9 @@ import type { ApprovalStatus } from "../../api/approvals.js";
 import type { DecisionReply, ReportedAction } from "../../api/decisions.js";
 import { GuardError, ServiceError } from "../errors.js";
 import { callerAndTool, type DecideRequest, type WithRoles } from "../requests.js";
-import { applyJudge, type CallState, runCallback } from "./call-state.js";
 import { checkDecision, expectReply, isHandedToUser, type Obligations } from "./obligations.js";
 import type { ConfirmAnswer, ConfirmRequest, PendingApproval } from "./options.js";
+import { applyJudge, type GuardState, runCallback } from "./state.js";
 
 /** What a load balancer answers when it has lost the service's reply. */
 const GATEWAY_FAILURES = [502, 504];
@@ -35,7 +35,7 @@ export interface Authorization {
 
 /** Asks for a decision, and once more if the reply is lost. Both requests have one `call_id`, so only one is charged. */
 async function decideWithRetry(
-  { service, signal }: CallState,
+  { service, signal }: GuardState,
   request: WithRoles<DecideRequest>,
 ): Promise<DecisionReply> {
   const call_id = randomUUID();
@@ -57,7 +57,7 @@ function stopwatch(): () => number {
   return () => Math.max(Date.now() - wall, performance.now() - steady) / 1000;
 }
 
-async function decide(state: CallState, asked: WithRoles<DecideRequest>): Promise<Authorization> {
+async function decide(state: GuardState, asked: WithRoles<DecideRequest>): Promise<Authorization> {
   const elapsed = stopwatch();
   const decision = await decideWithRetry(state, asked);
   state.decision = decision;
@@ -66,7 +66,7 @@ async function decide(state: CallState, asked: WithRoles<DecideRequest>): Promis
   return { call, decision, obligations, hasExpired: () => elapsed() >= decision.ttl_seconds };
 }
 
-async function verify({ service, options, signal }: CallState, { call, decision }: Authorization): Promise<void> {
+async function verify({ service, options, signal }: GuardState, { call, decision }: Authorization): Promise<void> {
   const { token, decision_id } = decision;
   if (token === undefined) return;
   const covered = { ...callerAndTool(call), arguments: call.arguments };
@@ -87,7 +87,7 @@ export function notApproved(id: string, status: Exclude<ApprovalStatus, "approve
 }
 
 /** Returns only when the approval has been given. */
-async function awaitApproval({ service, options, signal }: CallState, id: string): Promise<void> {
+async function awaitApproval({ service, options, signal }: GuardState, id: string): Promise<void> {
   const deadline = performance.now() + options.approvalWaitSeconds * 1000;
   for (let left = options.approvalWaitSeconds; left > 0; left = (deadline - performance.now()) / 1000) {
     const { status } = await service.getApproval(id, { wait: Math.min(Math.ceil(left), MAX_WAIT_SECONDS), signal });
@@ -116,7 +116,7 @@ export function aboutTargets(
 }
 
 function askSubject(
-  { options, context, signal }: CallState,
+  { options, context, signal }: GuardState,
   call: WithRoles<DecideRequest>,
   decision: DecisionReply,
 ): Promise<ConfirmAnswer> {
@@ -138,7 +138,7 @@ function askSubject(
 
 /** Returns true if the call is approved, and false if it must wait for an approver. Throws if the subject says no. */
 async function confirmWithSubject(
-  state: CallState,
+  state: GuardState,
   call: WithRoles<DecideRequest>,
   decision: DecisionReply,
 ): Promise<boolean> {
@@ -169,7 +169,7 @@ async function confirmWithSubject(
 }
 
 /** Returns once the call may run. It asks for a new decision at most twice: after a judge's edit, and after approval. */
-export async function authorize(state: CallState, first: WithRoles<DecideRequest>): Promise<Authorization> {
+export async function authorize(state: GuardState, first: WithRoles<DecideRequest>): Promise<Authorization> {
   const { service, options, context, signal } = state;
   let asked = first;
   let lastJudged: unknown;

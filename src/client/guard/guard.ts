@@ -5,10 +5,10 @@ import { copyArguments } from "../json.js";
 import { type DecideRequest, type WithRoles, withRole } from "../requests.js";
 import { checkResult, checksOutput } from "./after-call.js";
 import { type Authorization, aboutTargets, authorize } from "./before-call.js";
-import { type CallState, runCallback, toGuardError } from "./call-state.js";
 import { isGraphControl, isOpenAiAgents, isVercelStream, lastValue, signalOf } from "./frameworks.js";
 import { isHandedToUser } from "./obligations.js";
 import type { DecisionService, GuardOptions, Handler, Permit } from "./options.js";
+import { type GuardState, runCallback, toGuardError } from "./state.js";
 
 const DEFAULT_JUDGE_TIMEOUT_MS = 30_000;
 /** MCP clients commonly give up after 60 s. */
@@ -37,7 +37,7 @@ export function refuseUnknownOptions(owner: string, options: object, known: stri
 }
 
 /** Builds the request from copies, so that later changes to the arguments or the caller cannot affect it. */
-async function requestFor({ options, context, signal }: CallState, args: unknown): Promise<WithRoles<DecideRequest>> {
+async function requestFor({ options, context, signal }: GuardState, args: unknown): Promise<WithRoles<DecideRequest>> {
   const copy = copyArguments(args);
   const caller = await runCallback("caller", { signal }, async () =>
     withRole(JSON.parse(JSON.stringify(await options.caller(context)))),
@@ -76,7 +76,7 @@ export function guard<Args, Context, Result>(
   };
 
   async function run(args: Args, context: Context, details: unknown): Promise<Result> {
-    const state: CallState = { service, options, context, signal: signalOf(context, details), ran: false };
+    const state: GuardState = { service, options, context, signal: signalOf(context, details), ran: false };
     let authorization: Authorization;
     try {
       authorization = await authorize(state, await requestFor(state, args));

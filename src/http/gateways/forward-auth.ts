@@ -130,7 +130,7 @@ export const forwardAuthRoutes: Routes = (app, service) => {
   const authenticate = createAuthenticator(service.auth, service.logger, service.settings.SHIELD_WILDCARD_ROLE_POLICY);
   const logRefusal = tokenRefusalLog(app, service);
 
-  async function callerOf(request: ForwardedRequest): Promise<AuthenticatedCaller> {
+  async function authenticateCaller(request: ForwardedRequest): Promise<AuthenticatedCaller> {
     const { tenant } = request.params;
     try {
       return await authenticate(tokenOf(request), tenant);
@@ -144,7 +144,7 @@ export const forwardAuthRoutes: Routes = (app, service) => {
     const { tenant, server } = request.params;
     reply.header("cache-control", "no-store");
     if (isPreflight(request)) return reply.send();
-    const authenticated = await callerOf(request);
+    const authenticated = await authenticateCaller(request);
     const body = await forwardedBody(request);
     request.body = body;
     // This throws for an unknown tenant, so that a wrong gateway setting shows as soon as a client connects.

@@ -10,9 +10,9 @@ import { within } from "../../client/deadline.js";
 import { GuardError, ServiceError } from "../../client/errors.js";
 import { checkResult, checksOutput, isMcpItemType, noticeItems } from "../../client/guard/after-call.js";
 import { authorize, notApproved } from "../../client/guard/before-call.js";
-import { type CallState, toGuardError } from "../../client/guard/call-state.js";
 import { isHandedToUser, readObligations } from "../../client/guard/obligations.js";
 import type { ConfirmAnswer, ConfirmRequest, DecisionService } from "../../client/guard/options.js";
+import { type GuardState, toGuardError } from "../../client/guard/state.js";
 import type * as Client from "../../client/requests.js";
 import type { Asker } from "../../service/asker.js";
 import * as operations from "../../service/operations.js";
@@ -52,8 +52,8 @@ function newState(
   asker: Asker,
   call: DecideRequest,
   signal: AbortSignal | undefined,
-  options: Partial<CallState["options"]>,
-): CallState {
+  options: Partial<GuardState["options"]>,
+): GuardState {
   return {
     service: guardedService(service, asker, call),
     options: { tool: call.tool, caller: () => call as Call, judgeTimeoutMs: 0, approvalWaitSeconds: 0, ...options },
@@ -64,7 +64,7 @@ function newState(
 }
 
 /** What the agent is told of a refusal. Throws anything that is not one. */
-function refusalFor(thrown: unknown, state: CallState): { code: string; message: string } {
+function refusalFor(thrown: unknown, state: GuardState): { code: string; message: string } {
   if (state.signal?.aborted) throw new ShieldError("caller_gone", "The caller left before its decision was made");
   const error = thrown instanceof ServiceError ? (thrown.cause ?? thrown) : thrown;
   const withholds = state.ran && error instanceof ShieldError && WITHHOLDING_CODES.includes(error.code);
@@ -116,7 +116,7 @@ export async function guardBefore(
     return { ...refusalFor(question && id ? notApproved(id, "pending") : thrown, state), confirm: question };
   });
   const { decision_id, reason, action_digest, approval, expires_at, look_up, trace, observed } =
-    state.decision as NonNullable<CallState["decision"]>;
+    state.decision as NonNullable<GuardState["decision"]>;
   return { run: false, ...outcome, decision_id, reason, action_digest, approval, expires_at, look_up, trace, observed };
 }
 

@@ -6,7 +6,7 @@ import { copyArguments, copyResult } from "../json.js";
 import { isGraphControl } from "./frameworks.js";
 import type { DecisionService, GuardOptions } from "./options.js";
 
-export interface CallState<Context = unknown, Result = unknown> {
+export interface GuardState<Context = unknown, Result = unknown> {
   service: DecisionService;
   options: GuardOptions<Context, Result> & { judgeTimeoutMs: number; approvalWaitSeconds: number };
   context: Context;
@@ -20,7 +20,7 @@ export interface CallState<Context = unknown, Result = unknown> {
 /** The agent sees the message of these statuses, since it can fix them by changing its call or by waiting. */
 export const FIXABLE_STATUSES = [400, 413, 429];
 
-function describeFailure(thrown: unknown, { signal, ran }: CallState): GuardError {
+function describeFailure(thrown: unknown, { signal, ran }: GuardState): GuardError {
   if (signal?.aborted) return new GuardError("aborted", "The call was cancelled", { cause: signal.reason });
   if (thrown instanceof GuardError) return thrown;
   const { code, status = 0, message } = thrown instanceof ServiceError ? thrown : new ServiceError("bad_reply", "");
@@ -35,7 +35,7 @@ function describeFailure(thrown: unknown, { signal, ran }: CallState): GuardErro
 }
 
 /** The error that the guarded function throws. It starts by telling the agent whether the call had any effect. */
-export function toGuardError(thrown: unknown, state: CallState): GuardError {
+export function toGuardError(thrown: unknown, state: GuardState): GuardError {
   const { ran, decision } = state;
   const { code, message, cause } = describeFailure(thrown, state);
   const outcome = ran ? "The tool ran, but its result is withheld" : "The tool did not run";
@@ -63,7 +63,7 @@ export function runCallback<Value>(
 }
 
 /** Returns the content that the judge lets through. The judge gets a copy, so only a `redact` changes anything. */
-export async function applyJudge(state: CallState, stage: Stage, texts: string[], given: unknown): Promise<unknown> {
+export async function applyJudge(state: GuardState, stage: Stage, texts: string[], given: unknown): Promise<unknown> {
   const { options, signal } = state;
   let content = given;
   for (const policyText of new Set(texts)) {
