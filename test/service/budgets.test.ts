@@ -49,7 +49,8 @@ describe.each(DATABASES)("on %s", (kind) => {
 
   test("once a budget loses `confirm`, the subject's yes does not lift its cap, whenever it was given", async () => {
     const over = (amount, more) => refund("w", amount, { tenant: "edited", ...more });
-    const [answered, open] = [await over(2), await over(3)];
+    const [answered, open, repeated] = [await over(2), await over(3), await over(4)];
+    expect(repeated.approval.confirm).toBe(true);
     expect((await approve(answered, "w")).status).toBe("approved");
     for (const replica of replicas.all) {
       writeDocument(`${replica.policyDir}/edited.json`, document);
@@ -59,6 +60,8 @@ describe.each(DATABASES)("on %s", (kind) => {
     expect((await approve(open, "w")).code).toBe("forbidden");
     expect((await over(2)).approval).toMatchObject({ status: "pending" });
     expect((await approve(open, "boss")).status).toBe("approved");
+    // The card that offered the subject a say is replaced when its call comes again.
+    expect((await over(4)).approval.id).not.toBe(repeated.approval.id);
   });
 
   test("a call over the cap waits for approval, and is then charged past it", async () => {
