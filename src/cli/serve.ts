@@ -40,7 +40,7 @@ function saveOperatorKey({ operator, logger }: Service, addresses: AddressInfo[]
 /** Opens the service and listens. Signals and the process's exit are left to the caller. */
 export async function startServer(env: NodeJS.ProcessEnv, logOutput?: LogOutput): Promise<RunningServer> {
   const settings = readSettings(env);
-  // Imported here, so that the other commands start without the server's code.
+  // Imported here, so that `--help` starts without the server's code.
   const [{ openLog }, { openService }, { Webhooks }] = await Promise.all([
     import("../service/telemetry/log.js"),
     import("../service/service.js"),
