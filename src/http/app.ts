@@ -1,4 +1,4 @@
-import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify, type RouteOptions } from "fastify";
+import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from "fastify";
 import type { z } from "zod";
 import type { ProblemCode } from "../api/problems.js";
 import { MAX_NAME_LENGTH, requestReader } from "../api/requests.js";
@@ -78,10 +78,9 @@ async function addApiDocs(app: App): Promise<void> {
   await (await import("./openapi.js")).describeApi(app);
 }
 
-/** Builds the app without starting to listen. `onRoute` is called for each route, and `extend` before any is added. */
+/** Builds the app without starting to listen. `extend` is called before any route is added. */
 export async function buildApp(
   service: Service,
-  onRoute?: (route: RouteOptions) => void,
   extend: (app: App) => void | Promise<void> = addApiDocs,
 ): Promise<App> {
   const app: App = fastify({
@@ -94,7 +93,6 @@ export async function buildApp(
     clientErrorHandler: (error, socket) => answerClientError(service.telemetry, error, socket),
     frameworkErrors: (error, _request, reply) => sendProblem(reply, reportError(service, error)),
   });
-  if (onRoute) app.addHook("onRoute", onRoute);
   useJson(app);
   app.setErrorHandler((error, _request, reply) => sendProblem(reply, reportError(service, error)));
   app.setNotFoundHandler(notFound);

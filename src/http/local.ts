@@ -39,7 +39,7 @@ export async function buildLocalApp(service: Service, file: string, notices: str
   Object.assign(service, { auth, operator: undefined, hasFewCallers: true });
   const activity = { lastAt: Date.now() };
 
-  const app = await buildApp(service, undefined, (app) => {
+  const app = await buildApp(service, (app) => {
     app.addHook("onRequest", async () => {
       activity.lastAt = Date.now();
       if (await service.policies.refresh?.()) return;

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { SCOPES } from "../../src/api/operations.js";
 import { buildApp } from "../../src/http/app.js";
+import { describeApi } from "../../src/http/openapi.js";
 import { openService } from "../../src/service/service.js";
 import { readSettings } from "../../src/service/settings.js";
 import { openLog } from "../../src/service/telemetry/log.js";
@@ -44,9 +45,10 @@ beforeAll(async () => {
     SHIELD_DATABASE_URL: join(dir, "shield.db"),
   };
   service = await openService(readSettings(env), openLog("silent"));
-  app = await buildApp(service, ({ method, url, config }) => {
+  function listRoute({ method, url, config }) {
     routes.push(...[method].flat().map((one) => ({ method: one, url, scopes: config?.scopes })));
-  });
+  }
+  app = await buildApp(service, (app) => describeApi(app.addHook("onRoute", listRoute)));
   await app.listen({ host: "127.0.0.1", port: 0 });
   decision = (await ask("POST", "/decide", call, { as: "root" })).body;
 });
