@@ -5,16 +5,20 @@ export function timeOfId(id: string): number {
   return Number.parseInt(id.slice(0, 8) + id.slice(9, 13), 16);
 }
 
-/** The lowest possible id for this time. */
-export function idBound(time: number): string {
-  const digits = Math.max(time, 0).toString(16).padStart(12, "0");
-  return `${digits.slice(0, 8)}-${digits.slice(8)}-7000-8000-000000000000`;
+function hex(value: number, digits: number): string {
+  return value.toString(16).padStart(digits, "0");
 }
 
-/** Where a UUID's random digits start, after its time and version. */
-const RANDOM_PART = 15;
+/** A UUID's time and version, which its random digits follow. */
+function idStart(time: number): string {
+  return `${hex(Math.floor(time / 0x10000), 8)}-${hex(time & 0xffff, 4)}-7`;
+}
+const RANDOM_PART = idStart(0).length;
 
-const idStart = (time: number): string => idBound(time).slice(0, RANDOM_PART);
+/** The lowest possible id for this time. */
+export function idBound(time: number): string {
+  return `${idStart(Math.max(time, 0))}000-8000-000000000000`;
+}
 
 /** A version 7 UUID. It starts with the time, so new records go at the end of an index. */
 export function newId(now: number): string {
@@ -28,7 +32,7 @@ export function orderedIds(): (now: number) => string {
     count++;
     // The three digits after the version count the ids of one millisecond.
     if (now > time || count > 0xfff) [time, count] = [Math.max(now, time + 1), 0];
-    return idStart(time) + count.toString(16).padStart(3, "0") + randomUUID().slice(RANDOM_PART + 3);
+    return idStart(time) + hex(count, 3) + randomUUID().slice(RANDOM_PART + 3);
   };
 }
 
