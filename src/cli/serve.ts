@@ -111,6 +111,8 @@ async function serve(): Promise<void> {
   // A small heap may double, or it would be collected every few seconds under load.
   // This comes after the start, because a changed flag makes Node compile its own modules again as it loads them.
   setFlagsFromString(`--heap-growing-percent=${getHeapStatistics().used_heap_size < SMALL_HEAP_BYTES ? 100 : 30}`);
+  // After one stall, V8 would take queued audit records for lasting objects, and make all later ones in the old heap.
+  setFlagsFromString("--no-allocation-site-pretenuring");
   await new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
   await server.stop();
   setTimeout(() => process.exit(), LOG_FLUSH_MS).unref();
