@@ -33,19 +33,19 @@ export function inBatches<Item, Result>(
   const waiting: Entry<Item, Result>[] = [];
   let draining = false;
 
-  function nextBatch(): Entry<Item, Result>[] {
-    let [count, filled] = [0, 0];
-    for (const { item } of waiting) {
-      count++;
+  /** How many of the waiting items fill a batch; 0 if they do not. */
+  function fullCount(): number {
+    let filled = 0;
+    const last = waiting.findIndex(({ item }) => {
       filled += work.share(item);
-      if (filled >= 1) break;
-    }
-    return waiting.splice(0, count);
+      return filled >= 1;
+    });
+    return last + 1;
   }
 
   async function commitNext(timeoutMs: number): Promise<void> {
     // The batch is chosen when its turn comes, so that what arrives until then is in it too.
-    const batch = memoize(nextBatch);
+    const batch = memoize(() => waiting.splice(0, fullCount() || waiting.length));
     function run(db: QueryRunner): Promise<(Result | Error)[]> {
       const items = batch().map(({ item }) => item);
       return work.run(db, items);
@@ -64,11 +64,12 @@ export function inBatches<Item, Result>(
   /** A request is read in one turn of the event loop and decided in the next, so two turns show whether more are coming. */
   async function gather(): Promise<void> {
     const endsAt = performance.now() + GATHER_MS;
-    for (let seen = 0; seen < waiting.length && performance.now() < endsAt; ) {
+    let seen: number;
+    do {
       seen = waiting.length;
       await nextTurn();
       await nextTurn();
-    }
+    } while (seen < waiting.length && fullCount() === 0 && performance.now() < endsAt);
   }
 
   async function drain(): Promise<void> {
