@@ -98,6 +98,7 @@ it.each([
   [entries("role: 'a*', action: block"), "no caller can have"],
   [entries("role: 'a ', action: block"), "outer spaces"],
   ["data_policies:\n  y: {}", "denied as `unknown_tool`"],
+  ["tools: { crm/get: { effect: read } }\ndata_policies:\n  get: {}", "does not apply to `crm/get`"],
   [
     `${tool("effect: read")}\ndata_policies:\n  __global__: { role_policies: [{ role: a, action: block }] }\n  x: { inherit_global: false }`,
     "are not blocked from this tool",

@@ -210,6 +210,8 @@ export function checkDataPolicies(document: PolicyDocument, wildcards: boolean, 
   if (!wildcards && Object.values(data_policies).some(hasStar)) {
     report.warn([], "SHIELD_WILDCARD_ROLE_POLICY is off, so this tenant's `*` role entries are not wildcards");
   }
+  // A client shows a tool without the prefix that `protect` gives it.
+  const withServer = new Map(Object.keys(tools).map((tool) => [tool.slice(tool.indexOf("/") + 1), tool]));
   const warnings: LayerWarning[] = [];
   for (const [name, layer] of Object.entries(data_policies)) {
     const { error } = report.under("data_policies", name);
@@ -227,6 +229,8 @@ export function checkDataPolicies(document: PolicyDocument, wildcards: boolean, 
       here.error([], `${quote(name)} would be one tool's name; write \`${GLOBAL}\` for every tool`);
     } else if (name !== name.trim()) {
       here.error([], `the tool name ${quote(name)} has outer spaces`);
+    } else if (!Object.hasOwn(tools, name) && withServer.has(name)) {
+      here.warn([], `this does not apply to ${quote(withServer.get(name) as string)}; write the tool's full name`);
     } else if (!Object.hasOwn(tools, name)) {
       const result = Object.hasOwn(tools, ANY_TOOL)
         ? "`*` classifies its calls"
