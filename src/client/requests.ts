@@ -142,3 +142,13 @@ export function callerAndTool<Call extends WithRoles<Omit<SanitizeRequest, "outp
 export function rolesOf({ role, roles }: WithRole | RoleList): WithRole | RoleList {
   return roles ? { roles } : { role: role ?? null };
 }
+
+const MAX_PROMPT_BYTES = 64 * 1024;
+
+/** The end of a prompt that fits. The cut is at a space, since half of a word could name what the user never wrote. */
+export function newestWords(prompt: string): string {
+  const text = prompt.toWellFormed();
+  if (Buffer.byteLength(text) <= MAX_PROMPT_BYTES) return text;
+  const newest = Buffer.from(text.slice(-MAX_PROMPT_BYTES)).subarray(-MAX_PROMPT_BYTES);
+  return newest.toString().replace(/^\S*/, "");
+}

@@ -137,6 +137,16 @@ test("the guard sends the prompt, warns of unknown targets, and gives a result t
   });
 });
 
+test("the guard sends the newest words of a chat that has grown past the prompt's limit", async () => {
+  const service = await startService({ policies });
+  onTestFinished(() => service.stop());
+  const prompt = `Tell bo@shop.example${" café".repeat(20_000)} ${PROMPT}`;
+  const options = { tool: "mail", caller: () => ({ ...CALLER, prompt }), approvalWaitSeconds: 0 };
+  const mail = new ShieldClient({ url: service.url, timeoutMs: 30_000 }).guard(() => "sent", options);
+  expect(await mail({ to: "ann@shop.example" })).toBe("sent");
+  await expect(mail({ to: "bo@shop.example" })).rejects.toMatchObject({ code: "approval_pending" });
+});
+
 test("the proxy trusts a task's output, and asks once about an unknown target", async () => {
   const proxy = await openProxy(policy);
   onTestFinished(() => proxy.backend.close());

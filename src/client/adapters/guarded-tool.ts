@@ -14,6 +14,7 @@ import {
   withDecide,
 } from "../guard/options.js";
 import { copyResult, isRecord } from "../json.js";
+import { newestWords } from "../requests.js";
 
 /** What differs from tool to tool. `tool` is its name in the policy, by default its name in the agent. */
 export type ToolOptions = Partial<
@@ -49,7 +50,6 @@ interface Execution {
   addNotice(result: unknown, notice: string): unknown;
 }
 
-const MAX_PROMPT_BYTES = 64 * 1024;
 const STALE_ANSWER =
   "The tool did not run. The user's answer has expired, has been used, or was for other arguments. Repeat the call to ask again";
 
@@ -62,14 +62,6 @@ export function textsOf(content: unknown): string[] {
   const parts = Array.isArray(content) ? content : [];
   const isText = (part: unknown): boolean => isRecord(part) && ["text", "input_text"].includes(part.type as string);
   return parts.filter((part) => isText(part) && typeof part.text === "string").map(({ text }) => text);
-}
-
-/** The newest words that fit. The cut is at a space, since half of a word could name what the user never wrote. */
-export function promptOf(userTexts: string[]): string {
-  const text = userTexts.join("\n").toWellFormed();
-  if (Buffer.byteLength(text) <= MAX_PROMPT_BYTES) return text;
-  const newest = Buffer.from(text.slice(-MAX_PROMPT_BYTES)).subarray(-MAX_PROMPT_BYTES);
-  return newest.toString().replace(/^\S*/, "");
 }
 
 /** Whether a partial result may be shown at once. Only the last one is ever checked by the service. */
@@ -144,13 +136,14 @@ export class GuardedTool<Context> {
   }
 
   #optionsFor({ userTexts }: AgentCall<Context>): GuardOptions<Context> {
-    const prompt = promptOf(outerCall.getStore()?.userTexts ?? userTexts) || undefined;
+    const fromMessages = (outerCall.getStore()?.userTexts ?? userTexts).join("\n") || undefined;
     const { caller } = this.#options;
     return {
       ...this.#options,
       async caller(context) {
         const given = await caller(context);
-        return { ...given, prompt: given.prompt === undefined ? prompt : given.prompt };
+        const { prompt = fromMessages } = given;
+        return { ...given, prompt: typeof prompt === "string" ? newestWords(prompt) : prompt };
       },
     };
   }

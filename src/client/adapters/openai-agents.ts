@@ -4,12 +4,12 @@ import type { ShieldClient } from "../client.js";
 import { appendNotice } from "../guard/frameworks.js";
 import { refusalText } from "../guard/guard.js";
 import { isRecord } from "../json.js";
+import { newestWords } from "../requests.js";
 import {
   type AdapterOptions,
   type AgentCall,
   checkOptions,
   GuardedTool,
-  promptOf,
   type Question,
   textsOf,
 } from "./guarded-tool.js";
@@ -74,7 +74,8 @@ function notesOf(run: Run): Notes | undefined {
 function startNotes(run: Run, _agent: Agent, input: { role?: string; content?: unknown }[] = []): void {
   // After the first request, an agent starts by a handoff or as a tool, where the user's role holds a model's text.
   if (run.usage.requests > 0 || run.toolInput !== undefined) return;
-  const prompt = promptOf(input.filter(({ role }) => role === "user").flatMap(({ content }) => textsOf(content)));
+  const userTexts = input.filter(({ role }) => role === "user").flatMap(({ content }) => textsOf(content));
+  const prompt = newestWords(userTexts.join("\n"));
   run.toolInput = { [NOTES]: { prompt, paused: [] } satisfies Notes };
 }
 

@@ -2,7 +2,7 @@ import type { ReportedAction } from "../../api/decisions.js";
 import { checkDuration } from "../deadline.js";
 import { GuardError } from "../errors.js";
 import { copyArguments } from "../json.js";
-import { type DecideRequest, type WithRoles, withRole } from "../requests.js";
+import { type DecideRequest, newestWords, type WithRoles, withRole } from "../requests.js";
 import { checkResult, checksOutput } from "./after-call.js";
 import { type Authorization, aboutTargets, authorize } from "./before-call.js";
 import { isGraphControl, isOpenAiAgents, isVercelStream, lastValue, signalOf } from "./frameworks.js";
@@ -42,6 +42,7 @@ async function requestFor({ options, context, signal }: GuardState, args: unknow
   const caller = await runCallback("caller", { signal }, async () =>
     withRole(JSON.parse(JSON.stringify(await options.caller(context)))),
   );
+  if (typeof caller.prompt === "string") caller.prompt = newestWords(caller.prompt);
   return {
     ...caller,
     tool: options.tool,
