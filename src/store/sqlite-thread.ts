@@ -1,6 +1,8 @@
 // SQLite blocks its thread while it waits for a lock or the disk, so it has a thread of its own.
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from "@photostructure/sqlite";
+import { LRUCache } from "lru-cache";
+import { getOrInsert } from "../base/collections.js";
 import type { Row } from "./driver.js";
 
 /** With no parameters, `sql` may be several statements, and gives no rows. */
@@ -10,12 +12,16 @@ export type Request = { inOrder: Statement[]; waitMs: number };
 /** `code` is SQLite's primary result code. */
 export type Answer = { rows: Row[]; changes: number } | { failure: string; code?: number };
 
+interface Prepared {
+  statement: StatementSyncInstance;
+  givesRows: boolean;
+}
+
 const SQLITE_BUSY = 5;
-const MAX_CACHED_STATEMENTS = 512;
 
 const port = parentPort as MessagePort;
 const { location, readOnly } = workerData as { location: string; readOnly: boolean };
-const statements = new Map<string, { statement: StatementSyncInstance; givesRows: boolean }>();
+const statements = new LRUCache<string, Prepared>({ max: 512 });
 const neverSet = new Int32Array(new SharedArrayBuffer(4));
 let database: DatabaseSyncInstance | undefined;
 
@@ -25,13 +31,10 @@ function run({ sql, parameters }: Statement): Answer {
     database.exec(sql);
     return { rows: [], changes: 0 };
   }
-  let prepared = statements.get(sql);
-  if (!prepared) {
-    const statement = database.prepare(sql);
-    prepared = { statement, givesRows: statement.columns().length > 0 };
-    if (statements.size >= MAX_CACHED_STATEMENTS) statements.clear();
-    statements.set(sql, prepared);
-  }
+  const prepared = getOrInsert<string, Prepared>(statements, sql, () => {
+    const statement = (database as DatabaseSyncInstance).prepare(sql);
+    return { statement, givesRows: statement.columns().length > 0 };
+  });
   const values = parameters.map((value) => value ?? null);
   if (prepared.givesRows) return { rows: prepared.statement.all(...values), changes: 0 };
   return { rows: [], changes: prepared.statement.run(...values).changes };
