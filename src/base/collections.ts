@@ -30,13 +30,18 @@ export function uniqueBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => unk
   return groupBy(items, keyOf).map(([first]) => first);
 }
 
+/** The index of the item with which the items' sizes add up to `total` or more; -1 if they never do. */
+export function indexReaching<Item>(items: readonly Item[], total: number, size: (item: Item) => number): number {
+  let sum = 0;
+  return items.findIndex((item) => {
+    sum += size(item);
+    return sum >= total;
+  });
+}
+
 /** The first rows, up to and including the one that takes their size past `maxBytes`. */
 export function firstRowsWithin<Row extends { bytes: number }>(rows: readonly Row[], maxBytes: number): Row[] {
-  let total = 0;
-  const last = rows.findIndex(({ bytes }) => {
-    total += bytes;
-    return total > maxBytes;
-  });
+  const last = indexReaching(rows, maxBytes + 1, ({ bytes }) => bytes);
   return rows.slice(0, last === -1 ? undefined : last + 1);
 }
 

@@ -1,6 +1,7 @@
 import type { AuditRecord, DecisionRecord, SanitizationRecord } from "../api/audit.js";
 import type { DecisionReply } from "../api/decisions.js";
 import type { RawSanitizeRequest, SanitizeReply } from "../api/sanitize.js";
+import { indexReaching } from "../base/collections.js";
 import { newId } from "../base/ids.js";
 import type { Call } from "../engine/call.js";
 import { ifSeveral, listedRoles, type Roles, roleText } from "../engine/caller-roles.js";
@@ -26,11 +27,7 @@ export function storedRoles({ role, roles }: Pick<StoredRecord, "role" | "roles"
 }
 
 export function withFirstResources<Action extends Pick<ReportedAction, "resources">>(action: Action): Action {
-  let length = 0;
-  const end = action.resources.findIndex((name) => {
-    length += name.length + 1;
-    return length > MAX_RECORDED_RESOURCES_LENGTH;
-  });
+  const end = indexReaching(action.resources, MAX_RECORDED_RESOURCES_LENGTH + 1, (name) => name.length + 1);
   return end === -1 ? action : { ...action, resources: action.resources.slice(0, end) };
 }
 

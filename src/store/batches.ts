@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { memoize } from "../base/collections.js";
+import { indexReaching, memoize } from "../base/collections.js";
 import { TURN_MS } from "../base/large.js";
 import { type Database, MAX_WAITING, STORE_TIMEOUT_MS, unavailable } from "./database.js";
 import type { QueryRunner } from "./driver.js";
@@ -35,12 +35,7 @@ export function inBatches<Item, Result>(
 
   /** How many of the waiting items fill a batch; 0 if they do not. */
   function fullCount(): number {
-    let filled = 0;
-    const last = waiting.findIndex(({ item }) => {
-      filled += work.share(item);
-      return filled >= 1;
-    });
-    return last + 1;
+    return indexReaching(waiting, 1, ({ item }) => work.share(item)) + 1;
   }
 
   async function commitNext(timeoutMs: number): Promise<void> {

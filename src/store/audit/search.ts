@@ -3,6 +3,7 @@
 import type { SqlBool } from "kysely";
 import { sql } from "kysely";
 import type { AuditRecord } from "../../api/audit.js";
+import { indexReaching } from "../../base/collections.js";
 import { idBound, timeOfId } from "../../base/ids.js";
 import { pacer } from "../../base/json-slices.js";
 import { type Database, MAX_PAGE_BYTES, type Page, STORE_TIMEOUT_MS } from "../database.js";
@@ -113,11 +114,7 @@ async function step(
     .limit(rows)
     .execute();
   const likely = listed.filter(({ codes }) => codes === null || facets?.test(codes));
-  let total = 0;
-  const full = likely.findIndex(({ bytes }) => {
-    total += bytes;
-    return total >= STEP_BYTES;
-  });
+  const full = indexReaching(likely, STEP_BYTES, ({ bytes }) => bytes);
   const position = (likely[full] ?? listed[rows - 1])?.last_id ?? index?.rest;
   const last = likely.at(full);
   if (!last) return { blocks: [], position };

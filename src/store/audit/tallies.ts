@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type SqlBool, sql } from "kysely";
 import { LRUCache } from "lru-cache";
 import type { DecisionRecord } from "../../api/audit.js";
-import { getOrInsert } from "../../base/collections.js";
+import { getOrInsert, indexReaching } from "../../base/collections.js";
 import type { Database } from "../database.js";
 import type { QueryRunner } from "../driver.js";
 import { inserter } from "../inserts.js";
@@ -171,11 +171,7 @@ async function nextSpan(db: QueryRunner, from: number, settled: number): Promise
     .orderBy("second")
     .limit(TALLY_BLOCKS)
     .execute();
-  let total = 0;
-  const last = blocks.find(({ bytes }, index) => {
-    total += bytes;
-    return total >= TALLY_BYTES || index === TALLY_BLOCKS - 1;
-  });
+  const last = blocks[indexReaching(blocks, TALLY_BYTES, ({ bytes }) => bytes)] ?? blocks[TALLY_BLOCKS - 1];
   return last && [blocks[0]?.second ?? from, last.second + 1];
 }
 
