@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { expiryOf } from "../base/ids.js";
+import { expiryOf } from "../base/times.js";
 import type { Policy } from "../engine/model.js";
 import { renderPolicy } from "../engine/render.js";
 import { resolveRoles } from "../engine/roles.js";

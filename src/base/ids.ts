@@ -35,13 +35,3 @@ export function orderedIds(): (now: number) => string {
     return idStart(time) + hex(count, 3) + randomUUID().slice(RANDOM_PART + 3);
   };
 }
-
-/** The expiry time as ISO 8601 text, rounded down to a whole second as in a token. */
-export function expiryOf(now: number, ttlSeconds: number): string {
-  return `${new Date(now + ttlSeconds * 1000).toISOString().slice(0, 19)}Z`;
-}
-
-/** Reads what `expiryOf` wrote, as milliseconds since 1970. */
-export function timeOfExpiry(expiry: string): number {
-  return Date.parse(expiry);
-}

@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-// Reads the times and durations that people type, and that other programs write.
+// Reads the times and durations that people type and other programs write, and writes times as text.
 
 const TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)? ?(?:(Z|UTC)|([+-]\d\d)(?::?(\d\d))?)?)?$/i;
 const IsoTime = z.iso.datetime({ offset: true });
@@ -39,6 +39,16 @@ export function parseDuration(text: string): number | undefined {
 /** A time as ISO 8601 text in UTC, rounded down to a whole second. */
 export function timeText(time: number): string {
   return new Date(time).toISOString().replace(/\.\d+Z$/, "Z");
+}
+
+/** The expiry time, rounded down to a whole second as in a token. */
+export function expiryOf(now: number, ttlSeconds: number): string {
+  return timeText(now + ttlSeconds * 1000);
+}
+
+/** Reads what `expiryOf` wrote, as milliseconds since 1970. */
+export function timeOfExpiry(expiry: string): number {
+  return Date.parse(expiry);
 }
 
 /** A time in a query or a file, as milliseconds since 1970. */

@@ -1,8 +1,8 @@
 // What follows a ruling: retries, budgets, the task's memory and approvals. The service's transaction, `test` and
 // `replay` all call `settle`, and differ only in where they keep the state.
 import { ShieldError } from "../base/errors.js";
-import { expiryOf, timeOfExpiry } from "../base/ids.js";
 import { canonicalJson, sha256 } from "../base/json.js";
+import { expiryOf, timeOfExpiry, timeText } from "../base/times.js";
 import { type ApprovalStatus, type ApprovalTerms, acceptsVerdict, areSameTerms } from "./approvers.js";
 import { type Bucket, checkBudgets } from "./budgets.js";
 import { memoryFull } from "./history/reader.js";
@@ -147,8 +147,7 @@ export function settle(ruled: Outcome, handling: Handling, state: CallState, mom
   if (added && !task.history.hasRoomFor(added.id, added.entry)) {
     return { reply: toReply(denied(outcome.ruling, memoryFull().reason), moment, dryRun), writes: [] };
   }
-  if (reply.decision === "deny")
-    return { reply: { ...reply, expires_at: dryRun ? null : expiryOf(now, 0) }, writes: [] };
+  if (reply.decision === "deny") return { reply: { ...reply, expires_at: dryRun ? null : timeText(now) }, writes: [] };
   if (reply.decision === "approval_required" && outcome.targets?.unknown.length)
     reply.unknown_targets = outcome.targets.unknown;
   if (dryRun) return { reply, writes: [] };
@@ -227,7 +226,7 @@ function applyApproval(
     const approval = {
       id,
       status,
-      expires_at: expiryOf(expires_at, 0),
+      expires_at: timeText(expires_at),
       ...(terms.confirm && { confirm: terms.confirm }),
     };
     return { ...given, approval };

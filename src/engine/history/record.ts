@@ -1,6 +1,6 @@
 // Which calls a task's history keeps. It keeps their facts, and not which match they fitted, so that a match that is
 // written later sees them too. Calls with equal facts share one entry.
-import { expiryOf, timeOfExpiry } from "../../base/ids.js";
+import { timeOfExpiry, timeText } from "../../base/times.js";
 import type { Call } from "../call.js";
 import type { Classified } from "../classify/classify.js";
 import type { Action } from "../facts.js";
@@ -75,7 +75,7 @@ export function newCallEntry(
   if (!task?.facts) return undefined;
   const id = callEntryId(task.facts, asked);
   if (history.get(id)) return undefined;
-  const call = { ...task.facts, time: expiryOf(now, 0), decision_id, ...(asked && { asked }) };
+  const call = { ...task.facts, time: timeText(now), decision_id, ...(asked && { asked }) };
   const retry = attempt && { key: attempt.key, until: timeOfExpiry(expires_at as string) };
   return { id, entry: { kind: "call", call, retry } };
 }
