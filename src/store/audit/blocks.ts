@@ -2,7 +2,6 @@
 // index only says in which seconds each subject, tool and so on appears.
 
 import { crc32 } from "node:zlib";
-import { memoize } from "../../base/collections.js";
 import { timeOfId } from "../../base/ids.js";
 import type { BlockRow, LinkRow } from "../tables.js";
 import { manifestLine } from "./chain.js";
@@ -64,19 +63,14 @@ function facetCode(value: string): string {
   return (crc32(value) % 36 ** 2).toString(36).padStart(2, "0");
 }
 
-/** Most values repeat within a block, so each is coded once. */
-function facetLines(records: readonly StoredRecord[]): string {
-  const codeOf = memoize(facetCode);
-  function line(record: StoredRecord): string {
-    let codes = "";
-    for (const field of FACETS) {
-      const value = record[field];
-      if (severalRoles(record, field)) codes += ANY_VALUE;
-      else codes += typeof value === "string" ? codeOf(value) : NO_VALUE;
-    }
-    return codes;
+function facetLine(record: StoredRecord): string {
+  let codes = "";
+  for (const field of FACETS) {
+    const value = record[field];
+    if (severalRoles(record, field)) codes += ANY_VALUE;
+    else codes += typeof value === "string" ? facetCode(value) : NO_VALUE;
   }
-  return records.map(line).join("\n");
+  return codes;
 }
 
 /** Matches the facets of a block in which one record may have all these values. Undefined if the index alone can tell. */
@@ -96,7 +90,7 @@ function toBlock(second: number, entries: Entry[], evidence?: ReadonlyMap<string
     last_id: ids.at(-1) as string,
     records: entries.map(({ line }) => line).join("\n"),
     manifest: entries.map(({ record: { id }, line }) => manifestLine(id, line, evidence?.get(id))).join("\n"),
-    facets: facetLines(records),
+    facets: records.map(facetLine).join("\n"),
     dropped: 0,
     count: entries.length,
     terms: indexTerms(records),
