@@ -25,7 +25,7 @@ declare module "fastify" {
   }
 }
 
-/** What the person who runs the service on their own machine may do. */
+/** What the person who runs the service on their own machine may do. Each key is new, since `isListed` goes by identity. */
 export function operatorRights(): Key {
   return { id: LOCAL_APPROVER, name: LOCAL_APPROVER, tenant: ALL_TENANTS, scopes: [...SCOPES] };
 }

@@ -1,7 +1,7 @@
 // Two things that SQLite does not do for itself: notice that its file is gone, and leave room to delete rows.
 import { realpathSync, statfsSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { messageOf } from "../base/errors.js";
+import { messageOf, orNothing } from "../base/errors.js";
 import { DatabaseFailure, type Query } from "./driver.js";
 
 export const PAGE_BYTES = 16_384;
@@ -14,12 +14,8 @@ const MAX_PAGES = 4_294_967_294;
 
 /** Tells one file from another of the same name. Undefined if the name leads to no file. */
 function identityOf(path: string): string | undefined {
-  try {
-    const { dev, ino } = statSync(path, { bigint: true });
-    return `${dev} ${ino}`;
-  } catch {
-    return undefined;
-  }
+  const stats = orNothing(() => statSync(path, { bigint: true }));
+  return stats && `${stats.dev} ${stats.ino}`;
 }
 
 /** The size and the free space of a folder's disk, in bytes. */

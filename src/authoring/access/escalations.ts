@@ -1,6 +1,8 @@
 // Finds the ways in which arguments can raise an operation's facts: its program text, its cases, the resources that a
 // call names and the recipients that it sends to. Then it combines them into scenarios.
+
 import { groupBy, uniqueBy } from "../../base/collections.js";
+import { orNothing } from "../../base/errors.js";
 import { quote } from "../../base/text.js";
 import { resourceNames, templateReach } from "../../engine/classify/resources.js";
 import { escalate, type Facts } from "../../engine/facts.js";
@@ -27,11 +29,7 @@ export interface Scenario {
 /** The resources that every call touches, or undefined if they depend on its arguments. */
 export function fixedResourceNames(operation: Operation): string[] | undefined {
   if (operation.program || operation.templates.flat().some((part) => typeof part !== "string")) return undefined;
-  try {
-    return resourceNames(operation, {});
-  } catch {
-    return undefined;
-  }
+  return orNothing(() => resourceNames(operation, {}));
 }
 
 function resourceEscalations({ resources }: Policy, operation: Operation, template: Template): Escalation[] {

@@ -40,7 +40,7 @@ export type CauseAndNames = Cause & { resources?: string[] };
 export function setCause(
   record: StoredRecord & { action?: { resources: string[] } | null },
   { resources, ...cause }: CauseAndNames,
-  keepsCause = true,
+  keepsCause: boolean,
 ): void {
   if (keepsCause) record.cause = cause;
   if (record.action?.resources.length)
